@@ -1,0 +1,72 @@
+//! Results appear whole or not at all: they are written under a hidden name and renamed at the end.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+/// A hidden folder beside the results' final place. Dropping it removes what it holds.
+pub struct Staging {
+    folder: TempDir,
+    destination: PathBuf,
+}
+
+impl Staging {
+    /// For results that will be entries of the folder `destination`, which need not exist yet.
+    pub fn for_folder(destination: &Path) -> Result<Self> {
+        ensure!(!destination.is_file(), "{}: is a file, where a folder is needed", destination.display());
+        let host = destination.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
+        let folder = tempfile::Builder::new()
+            .prefix(".tessera-unfinished-")
+            .tempdir_in(host)
+            .with_context(|| format!("{}: cannot write here", host.display()))?;
+        Ok(Self { folder, destination: destination.to_owned() })
+    }
+
+    /// For one file. Returns the path to write it to.
+    pub fn for_file(destination: &Path) -> Result<(Self, PathBuf)> {
+        let name = destination.file_name().filter(|_| !destination.is_dir());
+        let name =
+            name.with_context(|| format!("{}: is a folder, where a file is needed", destination.display()))?;
+        let staging = Self::for_folder(destination.parent().unwrap_or(Path::new("")))?;
+        let path = staging.path().join(name);
+        Ok((staging, path))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Moves every staged file to its place, replacing a file of the same name and touching no other.
+    pub fn publish(self) -> Result<()> {
+        move_entries(self.folder.path(), &self.destination)
+            .with_context(|| format!("{}: cannot move the results here", self.destination.display()))
+    }
+}
+
+fn move_entries(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let target = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() && target.is_dir() {
+            move_entries(&entry.path(), &target)?;
+        } else {
+            fs::rename(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to let a result replace one of the command's own inputs.
+pub fn ensure_not_input<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let Ok(resolved) = output.canonicalize() else { return Ok(()) };
+    let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == resolved));
+    ensure!(
+        !is_input,
+        "{}: is an input of this command; choose another name for the result",
+        output.display()
+    );
+    Ok(())
+}

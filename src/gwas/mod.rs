@@ -1,0 +1,1 @@
+//! Association in admixed people.

@@ -1,0 +1,1 @@
+//! Small dense algebra, shared by the native program and the page.

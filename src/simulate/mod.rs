@@ -1,0 +1,1 @@
+//! Seeded cohorts for the demo, tests and benchmarks.

@@ -1,0 +1,3 @@
+//! Distributions, tests and fits that know nothing of files or jobs.
+
+pub mod tails;
