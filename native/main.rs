@@ -1,6 +1,7 @@
 //! The `tessera` program: flags and files in, files and an exit code out.
 
 mod commands;
+mod input;
 mod output;
 mod terminal;
 

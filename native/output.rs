@@ -45,6 +45,19 @@ impl Staging {
     }
 }
 
+/// A new file that only its owner can read, for genotypes and names.
+pub fn create_private(path: &Path) -> std::io::Result<fs::File> {
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)
+}
+
+/// The context for a failed write, which names the result and not its hidden place.
+pub fn unwritable(destination: &Path) -> String {
+    format!("{}: cannot be written", destination.display())
+}
+
 fn move_entries(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {

@@ -9,6 +9,7 @@ mod error;
 pub mod progress;
 pub mod simd;
 
+pub mod cases;
 pub mod formats;
 pub mod genome;
 pub mod linalg;
@@ -16,8 +17,12 @@ pub mod report;
 pub mod stats;
 
 #[cfg(feature = "native")]
+pub mod controls;
+#[cfg(feature = "native")]
 pub mod gwas;
 #[cfg(feature = "native")]
 pub mod simulate;
+#[cfg(target_arch = "wasm32")]
+mod web;
 
 pub use error::{Error, Result};

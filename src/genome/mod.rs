@@ -1,10 +1,18 @@
 //! Chromosomes, variants and genotypes, independent of any file format.
 
 pub mod bits;
+mod build;
 mod calls;
 mod chromosome;
+mod counts;
+mod dosages;
 mod subset;
+mod variant;
 
+pub use build::Build;
 pub use calls::Calls;
 pub use chromosome::Chromosome;
+pub use counts::Counts;
+pub use dosages::Dosages;
 pub use subset::Subset;
+pub use variant::{Alignment, Variant, VariantError};

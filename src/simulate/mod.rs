@@ -1,1 +1,3 @@
 //! Seeded cohorts for the demo, tests and benchmarks.
+
+pub mod study;

@@ -1,0 +1,66 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
+use tessera::formats::basis::Basis;
+use tessera::formats::text::Lines;
+
+use crate::output::{Staging, ensure_not_input, unwritable};
+
+const TEMPLATE: &str = include_str!("../../www/index.html");
+const STYLE: &str = include_str!("../../www/style.css");
+const SCRIPT: &str = include_str!("../../www/page.js");
+const WORKER: &str = concat!(include_str!("../../pkg/tessera.js"), "\n", include_str!("../../www/worker.js"));
+const MODULE: &[u8] = include_bytes!("../../pkg/tessera_bg.wasm");
+
+/// Write the clinic's page: one HTML file that works offline
+#[derive(clap::Args)]
+#[command(after_help = "Example: tessera page --basis pool/basis.tsv --out site")]
+pub struct Args {
+    /// The folder for index.html
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Build this basis in, so that the clinic needs only its VCF
+    #[arg(long, value_name = "FILE")]
+    basis: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let page = self.out.join("index.html");
+        ensure_not_input(&page, self.basis.as_deref())?;
+        let mut basis = Vec::new();
+        if let Some(path) = &self.basis {
+            Basis::read(Lines::open(path)?)?.write(&mut basis)?;
+        }
+        let staging = Staging::for_folder(&self.out)?;
+        std::fs::write(staging.path().join("index.html"), assemble(&basis))
+            .with_context(|| unwritable(&page))?;
+        staging.publish()?;
+        tracing::info!("Open {} in a browser", page.display());
+        Ok(())
+    }
+}
+
+fn assemble(basis: &[u8]) -> String {
+    // A browser hashes inline text after turning its line ends into line feeds.
+    let [script, style] = [SCRIPT, STYLE].map(|text| text.replace("\r\n", "\n"));
+    let hash = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
+    let policy = format!(
+        "default-src 'none'; script-src {} 'wasm-unsafe-eval'; style-src {}; worker-src blob:; \
+         connect-src 'none'; base-uri 'none'; form-action 'none'",
+        hash(&script),
+        hash(&style)
+    );
+    let parts = [
+        ("{{policy}}", policy),
+        ("{{version}}", env!("CARGO_PKG_VERSION").to_owned()),
+        ("{{style}}", style),
+        ("{{script}}", script),
+        ("{{worker}}", BASE64_STANDARD.encode(WORKER)),
+        ("{{basis}}", BASE64_STANDARD.encode(basis)),
+        ("{{module}}", BASE64_STANDARD.encode(MODULE)),
+    ];
+    parts.iter().fold(TEMPLATE.to_owned(), |page, (mark, part)| page.replacen(mark, part, 1))
+}

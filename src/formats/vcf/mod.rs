@@ -1,0 +1,193 @@
+//! VCF, plain or compressed, after `VCFv4.3` in samtools/hts-specs.
+//!
+//! A [`Record`] has only its fixed columns split. The people's columns, which are nearly all of a file,
+//! are parsed by [`Record::read_calls`] for the few records that the caller wants.
+
+mod calls;
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::io::{self, BufRead, Read};
+
+pub use self::calls::Call;
+use super::bgzf;
+use super::text::quoted;
+use crate::genome::{Build, Chromosome};
+use crate::{Error, Result};
+
+const MAX_LINE_BYTES: usize = 256 << 20;
+const FIXED_COLUMNS: [&str; 9] = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"];
+const TRUNCATED: &str = "the file is truncated: it stops before its end. Copy or download it again";
+
+pub struct Reader<'a> {
+    pub samples: Vec<String>,
+    /// Known if the header gives the length of chromosome 1.
+    pub build: Option<Build>,
+    file: String,
+    text: Box<dyn BufRead + 'a>,
+    line: Vec<u8>,
+    line_number: u64,
+}
+
+pub struct Record<'a> {
+    pub chromosome: Chromosome,
+    pub position: u32,
+    pub reference: &'a [u8],
+    /// With commas between them.
+    pub alternates: &'a [u8],
+    filter: &'a [u8],
+    pub info: &'a [u8],
+    format: &'a [u8],
+    /// The people's columns and a line feed.
+    columns: &'a [u8],
+    samples: &'a [String],
+    file: &'a str,
+    line_number: u64,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads the header. `file` names the stream in error messages.
+    pub fn new(file: impl Display, stream: impl Read + 'a) -> Result<Self> {
+        let text = bgzf::open(stream).map_err(|cause| unreadable(&file, cause))?;
+        let file = file.to_string();
+        let mut reader =
+            Self { samples: Vec::new(), build: None, file, text, line: Vec::new(), line_number: 0 };
+        reader.read_header()?;
+        Ok(reader)
+    }
+
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    fn read_header(&mut self) -> Result<()> {
+        let start = self.text.fill_buf().map_err(|cause| unreadable(&self.file, cause))?;
+        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
+        if start.starts_with(b"BCF") {
+            return Err(Error::in_file(
+                &self.file,
+                "BCF is not supported; convert it with bcftools view -Oz",
+            ));
+        }
+        if start.first().is_some_and(|&byte| byte != b'#') {
+            return Err(Error::in_file(&self.file, "this is not a VCF: it does not start with ##fileformat"));
+        }
+        while self.read_line()? {
+            let line = String::from_utf8_lossy(&self.line);
+            let line = line.trim_start_matches('\u{feff}').trim_end();
+            if line.starts_with("##") {
+                self.build = self.build.or(Build::from_contig_line(line));
+                continue;
+            }
+            let fault = |cause: String| Error::on_line(&self.file, self.line_number, cause);
+            let mut columns = line.split('\t');
+            if !columns.by_ref().take(FIXED_COLUMNS.len()).eq(FIXED_COLUMNS) {
+                let expected = FIXED_COLUMNS.join(" ");
+                return Err(fault(format!(
+                    "expected the columns {expected} and the people, with tabs between"
+                )));
+            }
+            let mut seen = HashSet::new();
+            if let Some(name) = columns.clone().find(|&name| !seen.insert(name)) {
+                return Err(fault(format!("the person {} is listed twice", quoted(name))));
+            }
+            self.samples = columns.map(str::to_owned).collect();
+            return Ok(());
+        }
+        Err(Error::in_file(&self.file, "has no #CHROM line: the file is truncated or not a VCF"))
+    }
+
+    /// Reads the next line that is not blank, and leaves it with one line feed at its end.
+    fn read_line(&mut self) -> Result<bool> {
+        self.line.clear();
+        self.line_number += 1;
+        loop {
+            let buffer = self.text.fill_buf().map_err(|cause| unreadable(&self.file, cause))?;
+            if buffer.is_empty() {
+                // Without its line end, a last depth of 3 may have been 30.
+                let cause = "the file is truncated: its last line has no line end";
+                let is_whole = self.line.trim_ascii().is_empty();
+                return if is_whole {
+                    Ok(false)
+                } else {
+                    Err(Error::on_line(&self.file, self.line_number, cause))
+                };
+            }
+            let end = memchr::memchr(b'\n', buffer);
+            let length = end.map_or(buffer.len(), |end| end + 1);
+            self.line.extend_from_slice(&buffer[..length]);
+            self.text.consume(length);
+            if self.line.len() > MAX_LINE_BYTES {
+                let cause = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+                return Err(Error::on_line(&self.file, self.line_number, cause));
+            }
+            if end.is_some() {
+                self.line.truncate(self.line.trim_ascii_end().len());
+                if !self.line.is_empty() {
+                    self.line.push(b'\n');
+                    return Ok(true);
+                }
+                self.line_number += 1;
+            }
+        }
+    }
+
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
+        if !self.read_line()? {
+            return Ok(None);
+        }
+        let fault = |cause: String| Error::on_line(&self.file, self.line_number, cause);
+        let (mut fields, mut columns) = ([&[][..]; FIXED_COLUMNS.len()], &self.line[..]);
+        for (index, field) in fields.iter_mut().enumerate() {
+            let tab = memchr::memchr(b'\t', columns).ok_or_else(|| {
+                fault(format!(
+                    "expected {} columns, found {}",
+                    FIXED_COLUMNS.len() + self.samples.len(),
+                    index + 1
+                ))
+            })?;
+            (*field, columns) = (&columns[..tab], &columns[tab + 1..]);
+        }
+        let [chromosome, position, _, reference, alternates, _, filter, info, format] = fields;
+        let position = String::from_utf8_lossy(position);
+        Ok(Some(Record {
+            chromosome: Chromosome::from_name(&String::from_utf8_lossy(chromosome)),
+            position: position
+                .parse()
+                .map_err(|_| fault(format!("{} is not a position", quoted(&position))))?,
+            reference,
+            alternates,
+            filter,
+            info,
+            format,
+            columns,
+            samples: &self.samples,
+            file: &self.file,
+            line_number: self.line_number,
+        }))
+    }
+}
+
+impl Record<'_> {
+    pub fn error(&self, cause: impl Display) -> Error {
+        Error::on_line(self.file, self.line_number, cause)
+    }
+
+    pub fn passes_filter(&self) -> bool {
+        matches!(self.filter, b"PASS" | b".")
+    }
+
+    /// Whether this is a gVCF's run of positions without a variant.
+    pub fn is_reference_block(&self) -> bool {
+        matches!(self.alternates, b"<*>" | b"<NON_REF>")
+            || self.alternates == b"."
+                && self.info.split(|&byte| byte == b';').any(|key| key.starts_with(b"END="))
+    }
+}
+
+fn unreadable(file: impl Display, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => Error::in_file(file, TRUNCATED),
+        _ => Error::in_file(file, format!("cannot be read: {cause}")),
+    }
+}

@@ -1,0 +1,87 @@
+//! λ, the inflation of test statistics, and the choice of a control set by it.
+
+use serde::Serialize;
+
+use super::tails::ln_chi_square;
+
+/// The share of the largest statistics that is left out, so that true hits do not count as inflation.
+const TRIMMED: f64 = 0.01;
+/// The quantile of χ² with one degree of freedom above which that share lies.
+const NULL_CUT: f64 = 6.634_896_601_021_213;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Inflation {
+    pub lambda: f64,
+    /// As if the variants were independent; with linkage it is too small.
+    pub standard_error: f64,
+    pub variants: usize,
+}
+
+impl Inflation {
+    pub const MIN_VARIANTS: usize = 50;
+
+    /// The trimmed mean of χ² statistics, scaled to 1 under the null. `None` if there are too few.
+    pub fn of(mut chi_squares: Vec<f64>) -> Option<Self> {
+        let variants = chi_squares.len();
+        if variants < Self::MIN_VARIANTS {
+            return None;
+        }
+        let count = variants as f64;
+        let kept = (1.0 - TRIMMED) * count;
+        let (below, &mut cut, _) = chi_squares.select_nth_unstable_by(kept as usize, f64::total_cmp);
+        let sum = below.iter().sum::<f64>() + kept.fract() * cut;
+        // x times the density of χ²(1) is the density of χ²(3).
+        let null_share = 1.0 - ln_chi_square(NULL_CUT, 3).exp();
+        let winsorised = || chi_squares.iter().map(|statistic| statistic.min(cut));
+        let mean = winsorised().sum::<f64>() / count;
+        let variance = winsorised().map(|statistic| (statistic - mean).powi(2)).sum::<f64>() / (count - 1.0);
+        let standard_error = (variance / count).sqrt() / null_share;
+        Some(Self { lambda: sum / count / null_share, standard_error, variants })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Limits {
+    /// Up to here, a larger set is preferred to a better calibrated one.
+    pub soft: f64,
+    /// Above this, no set is accepted.
+    pub hard: f64,
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self { soft: 1.05, hard: 1.3 };
+
+    /// Picks among nested sets, smallest first: the largest within the soft limit, else the least inflated.
+    pub fn choose(self, lambdas: &[f64]) -> Option<usize> {
+        let least = || (0..lambdas.len()).min_by(|&a, &b| lambdas[a].total_cmp(&lambdas[b]));
+        let chosen = lambdas.iter().rposition(|&lambda| lambda <= self.soft.min(self.hard)).or_else(least)?;
+        (lambdas[chosen] <= self.hard).then_some(chosen)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{ContinuousCDF, Normal};
+
+    use super::*;
+
+    #[test]
+    fn lambda_is_the_scale_of_the_statistics_despite_a_few_hits() {
+        let quantile = |rank: i32| Normal::standard().inverse_cdf(0.5 + (f64::from(rank) + 0.5) / 20_000.0);
+        for scale in [1.0, 1.2] {
+            let mut statistics: Vec<f64> = (0..10_000).map(|rank| scale * quantile(rank).powi(2)).collect();
+            statistics[9_990..].fill(500.0);
+            let found = Inflation::of(statistics).unwrap();
+            assert!((found.lambda - scale).abs() < 1e-3, "{found:?}");
+            assert!((found.standard_error / scale - (2.0f64 / 10_000.0).sqrt()).abs() < 1e-3, "{found:?}");
+        }
+    }
+
+    #[test]
+    fn the_largest_calibrated_set_wins_else_the_least_inflated() {
+        assert_eq!(Limits::DEFAULT.choose(&[1.0, 1.07, 1.04, 1.2]), Some(2));
+        assert_eq!(Limits::DEFAULT.choose(&[1.2, 1.1, 1.4]), Some(1));
+        assert_eq!(Limits::DEFAULT.choose(&[1.31, 2.0]), None);
+        assert_eq!(Limits::DEFAULT.choose(&[]), None);
+    }
+}

@@ -1,0 +1,229 @@
+//! Cases against controls at one variant, from genotype counts, stratified by cluster.
+
+use std::f64::consts::LN_2;
+
+use super::tails::{ln_chi_square, ln_sum};
+use crate::genome::Counts;
+
+/// Below this many expected copies of the rarer allele in the smaller group, the test is exact.
+const EXACT_BELOW: f64 = 20.0;
+
+/// Both groups hold at least one person.
+#[derive(Clone, Copy, Debug)]
+pub struct Stratum {
+    pub cases: Counts,
+    pub controls: Counts,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub chi_square: f64,
+    pub ln_p: f64,
+    pub is_exact: bool,
+}
+
+/// The log odds ratio per copy of the allele.
+#[derive(Clone, Copy, Debug)]
+pub struct Effect {
+    pub beta: f64,
+    pub standard_error: f64,
+    /// The estimate would be infinite, so half a person was added to each count.
+    pub is_padded: bool,
+}
+
+impl Stratum {
+    pub fn total(&self) -> Counts {
+        self.cases + self.controls
+    }
+
+    /// The mean and variance of the cases' copies, given the margins.
+    fn null_moments(&self) -> (f64, f64) {
+        let total = self.total();
+        let [none, one, two] = total.0.map(f64::from);
+        let [cases, controls, all] = [self.cases, self.controls, total].map(|side| f64::from(side.people()));
+        let spread = (none * one + one * two + 4.0 * none * two) / (all * all);
+        (cases * f64::from(total.copies()) / all, cases * controls / (all - 1.0) * spread)
+    }
+
+    /// The logarithms of the chances that the cases hold 0, 1, 2, ... copies, given the margins.
+    fn null_distribution(&self) -> Vec<f64> {
+        let (total, cases) = (self.total(), self.cases.people());
+        let [none, one, two] = total.0;
+        let mut ln_chances = vec![f64::NEG_INFINITY; total.copies().min(2 * cases) as usize + 1];
+        let ln_all = ln_choose(total.people(), cases);
+        for twos in 0..=two.min(cases) {
+            let rest = cases - twos;
+            let ln_twos = ln_choose(two, twos) - ln_all;
+            for ones in rest.saturating_sub(none)..=one.min(rest) {
+                let chance = &mut ln_chances[(ones + 2 * twos) as usize];
+                *chance = ln_sum(*chance, ln_twos + ln_choose(one, ones) + ln_choose(none, rest - ones));
+            }
+        }
+        ln_chances
+    }
+}
+
+fn ln_choose(n: u32, k: u32) -> f64 {
+    statrs::function::factorial::ln_binomial(n.into(), k.into())
+}
+
+/// The linear trend statistic, whose mean is exactly 1 under the null. `None` if nobody differs.
+pub fn chi_square(strata: &[Stratum]) -> Option<f64> {
+    let (mut score, mut variance) = (0.0, 0.0);
+    for stratum in strata {
+        let (mean, spread) = stratum.null_moments();
+        score += f64::from(stratum.cases.copies()) - mean;
+        variance += spread;
+    }
+    (variance > 0.0).then(|| score * score / variance)
+}
+
+/// The two-sided trend test.
+pub fn test(strata: &[Stratum]) -> Option<Test> {
+    let chi_square = chi_square(strata)?;
+    let expected = |stratum: &Stratum| {
+        2.0 * f64::from(stratum.cases.people().min(stratum.controls.people()))
+            * stratum.total().minor_frequency()
+    };
+    let is_exact = strata.iter().map(expected).sum::<f64>() < EXACT_BELOW;
+    let ln_p = if is_exact { ln_exact(strata) } else { ln_chi_square(chi_square, 1) };
+    Some(Test { chi_square, ln_p, is_exact })
+}
+
+/// The chance of a score at least as far from its mean, over all ways to deal out the case labels.
+fn ln_exact(strata: &[Stratum]) -> f64 {
+    // The rarer allele has the shorter distribution.
+    let swap = strata.iter().map(Stratum::total).sum::<Counts>().frequency() > 0.5;
+    let (mut ln_chances, mut observed, mut mean) = (vec![0.0], 0.0, 0.0);
+    for &Stratum { cases, controls } in strata {
+        let [cases, controls] = [cases, controls].map(|side| if swap { side.swapped() } else { side });
+        let stratum = Stratum { cases, controls };
+        observed += f64::from(cases.copies());
+        mean += stratum.null_moments().0;
+        let next = stratum.null_distribution();
+        let mut joint = vec![f64::NEG_INFINITY; ln_chances.len() + next.len() - 1];
+        for (before, ln_before) in ln_chances.iter().enumerate() {
+            for (sum, ln_next) in joint[before..].iter_mut().zip(&next) {
+                *sum = ln_sum(*sum, ln_before + ln_next);
+            }
+        }
+        ln_chances = joint;
+    }
+    let is_as_far = |copies: usize| (copies as f64 - mean).abs() >= (observed - mean).abs() - 1e-9;
+    let tail = (0..ln_chances.len()).filter(|&copies| is_as_far(copies));
+    tail.fold(f64::NEG_INFINITY, |sum, copies| ln_sum(sum, ln_chances[copies])).min(0.0)
+}
+
+/// Logistic regression on dosage, with an intercept per stratum. `None` if the fit does not converge.
+pub fn effect(strata: &[Stratum]) -> Option<Effect> {
+    let range = |counts: Counts| {
+        (counts.0.iter().position(|&count| count > 0), counts.0.iter().rposition(|&count| count > 0))
+    };
+    let all_above = |high: Counts, low: Counts| range(high).0 >= range(low).1;
+    let is_padded = strata.iter().all(|stratum| all_above(stratum.cases, stratum.controls))
+        || strata.iter().all(|stratum| all_above(stratum.controls, stratum.cases));
+    let tables: Vec<[[f64; 2]; 3]> = strata
+        .iter()
+        .map(|stratum| {
+            [0, 1, 2].map(|dosage| {
+                let padding = if is_padded && stratum.total().0[dosage] > 0 { 0.5 } else { 0.0 };
+                [stratum.cases, stratum.controls].map(|side| f64::from(side.0[dosage]) + padding)
+            })
+        })
+        .collect();
+    fit(&tables).map(|(beta, standard_error)| Effect { beta, standard_error, is_padded })
+}
+
+/// Newton's method on tables of cases and controls by dosage.
+fn fit(tables: &[[[f64; 2]; 3]]) -> Option<(f64, f64)> {
+    let side = |table: &[[f64; 2]; 3], side: usize| table.iter().map(|row| row[side]).sum::<f64>();
+    let mut intercepts: Vec<f64> =
+        tables.iter().map(|table| (side(table, 0) / side(table, 1)).ln()).collect();
+    let mut beta = 0.0;
+    for _ in 0..200 {
+        let (mut score, mut information, mut own_steps) = (0.0, 0.0, Vec::with_capacity(tables.len()));
+        for (table, intercept) in tables.iter().zip(&intercepts) {
+            let (mut residuals, mut weights) = ([0.0; 2], [0.0; 3]);
+            for (dosage, [cases, controls]) in [0.0, 1.0, 2.0].into_iter().zip(table) {
+                let risk = 1.0 / (1.0 + f64::exp(-intercept - beta * dosage));
+                let residual = cases - (cases + controls) * risk;
+                let weight = (cases + controls) * risk * (1.0 - risk);
+                residuals = [residuals[0] + residual, residuals[1] + residual * dosage];
+                weights = [
+                    weights[0] + weight,
+                    weights[1] + weight * dosage,
+                    weights[2] + weight * dosage * dosage,
+                ];
+            }
+            let centre = weights[1] / weights[0];
+            score += residuals[1] - centre * residuals[0];
+            information += weights[2] - centre * weights[1];
+            own_steps.push((residuals[0] / weights[0], centre));
+        }
+        let step = score / information;
+        let longest = own_steps.iter().fold(step.abs(), |longest, (own, _)| longest.max(own.abs()));
+        if longest < 1e-9 {
+            return step.is_finite().then(|| (beta, information.sqrt().recip()));
+        }
+        // A full step can overshoot where one group has almost no carriers.
+        let damping = (LN_2 / longest).min(1.0);
+        beta += damping * step;
+        for (intercept, (own, centre)) in intercepts.iter_mut().zip(own_steps) {
+            *intercept += damping * (own - centre * step);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{Discrete, Hypergeometric};
+
+    use super::*;
+
+    fn stratum(cases: [u32; 3], controls: [u32; 3]) -> Stratum {
+        Stratum { cases: Counts(cases), controls: Counts(controls) }
+    }
+
+    #[test]
+    fn without_homozygotes_the_table_is_two_by_two() {
+        let strata = [stratum([90, 10, 0], [392, 8, 0])];
+        let found = effect(&strata).unwrap();
+        assert!((found.beta - (10.0f64 * 392.0 / (90.0 * 8.0)).ln()).abs() < 1e-8);
+        let woolf = [90.0, 10.0, 392.0, 8.0].iter().map(|count: &f64| count.recip()).sum::<f64>().sqrt();
+        assert!((found.standard_error - woolf).abs() < 1e-8);
+        let null = Hypergeometric::new(500, 18, 100).unwrap();
+        let fisher: f64 = (10..=18).map(|carriers| null.pmf(carriers)).sum();
+        let found = test(&strata).unwrap();
+        assert!(found.is_exact && (found.ln_p - fisher.ln()).abs() < 1e-8);
+    }
+
+    #[test]
+    fn the_exact_test_equals_dealing_out_every_labelling() {
+        let dosages = [0, 0, 0, 1, 1, 2, 0, 1, 1, 2, 2, 2];
+        let deal = |labels: u32| {
+            [0..6, 6..12].map(|people| {
+                let side = |is_case| {
+                    Counts::of(people.clone().filter(|p| labels >> p & 1 == is_case).map(|p| dosages[p]))
+                };
+                Stratum { cases: side(1), controls: side(0) }
+            })
+        };
+        let observed = deal(0b111000_101000);
+        let all: Vec<f64> = (0..1u32 << 12)
+            .filter(|labels| (labels & 63).count_ones() == 2 && (labels >> 6).count_ones() == 3)
+            .map(|labels| chi_square(&deal(labels)).unwrap())
+            .collect();
+        let found = test(&observed).unwrap();
+        let as_far = all.iter().filter(|&&statistic| statistic >= found.chi_square - 1e-9).count();
+        assert!((found.ln_p.exp() - as_far as f64 / all.len() as f64).abs() < 1e-12);
+        assert!((all.iter().sum::<f64>() / all.len() as f64 - 1.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn an_allele_of_one_group_alone_has_a_finite_marked_effect() {
+        let found = effect(&[stratum([95, 5, 0], [4000, 0, 0])]).unwrap();
+        assert!(found.is_padded && (found.beta - (5.5f64 * 4000.5 / (95.5 * 0.5)).ln()).abs() < 1e-8);
+        assert!(test(&[stratum([0, 0, 9], [0, 0, 50])]).is_none());
+    }
+}
