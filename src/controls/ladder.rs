@@ -9,7 +9,7 @@ const MIN_STEP: usize = 50;
 const MAX_SETS: usize = 8;
 /// The largest set's excess is within this of the best set's. Ancestry outside the ten components adds
 /// some more, and a trimmed λ is slow to see it.
-const TOLERATED_EXCESS: f64 = 0.01;
+const TOLERATED_EXCESS: f64 = 0.005;
 /// No clinic could use a set beyond this, so none is released.
 const HOPELESS_EXCESS: f64 = 1.0;
 
@@ -17,20 +17,22 @@ const HOPELESS_EXCESS: f64 = 1.0;
 #[derive(Clone, Copy)]
 pub struct Step {
     size: usize,
-    /// What the gap between their mean and the cases' would add to λ.
+    /// What the gap between their mean and the cases' would add to λ, beyond the gap of as many people
+    /// drawn from the cases' own population.
     excess: f64,
 }
 
 pub fn steps(cells: &[&[usize]], points: &[Point], cluster: &Cluster, basis: &Basis) -> Vec<Step> {
     // The loadings are orthonormal, so the squared gap is the sum over sites of squared dosage differences.
     let variance: f64 = basis.sites.iter().map(|site| site.mean * (1.0 - site.mean / 2.0)).sum();
+    let spread = cluster.covariance().trace();
     let (mut size, mut sum) = (0, Point::zeros());
     let step = |cell: &&[usize]| {
         size += cell.len();
         sum += cell.iter().map(|&person| points[person]).sum::<Point>();
         let gap = sum / size as f64 - cluster.mean();
-        let by_chance = variance * (1.0 / f64::from(cluster.size) + 1.0 / size as f64);
-        Step { size, excess: gap.norm_squared() / by_chance }
+        let sampling = 1.0 / f64::from(cluster.size) + 1.0 / size as f64;
+        Step { size, excess: (gap.norm_squared() / sampling - spread).max(0.0) / variance }
     };
     cells.iter().map(step).collect()
 }
