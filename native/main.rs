@@ -3,6 +3,7 @@
 mod commands;
 mod input;
 mod output;
+mod results_folder;
 mod terminal;
 
 use std::io::Write;

@@ -1,11 +1,15 @@
 //! A file per command.
 
+mod all_steps;
 mod cases_associate;
 mod cases_prepare;
 mod demo;
+mod gwas_inputs;
 mod match_controls;
 mod page;
 mod pool_build;
+mod step1;
+mod step2;
 
 use crate::terminal::Runtime;
 
@@ -20,6 +24,9 @@ pub enum Command {
     Cases(Cases),
     Match(match_controls::Args),
     Page(page::Args),
+    Step1(step1::Args),
+    Step2(step2::Args),
+    AllSteps(all_steps::Args),
 }
 
 #[derive(clap::Subcommand)]
@@ -42,6 +49,9 @@ impl Command {
             Self::Cases(Cases::Associate(args)) => args.run(runtime).map(drop),
             Self::Match(args) => args.run(runtime),
             Self::Page(args) => args.run(),
+            Self::Step1(args) => args.run(runtime),
+            Self::Step2(args) => args.run(runtime),
+            Self::AllSteps(args) => args.run(runtime).map(drop),
         }
     }
 }

@@ -7,8 +7,17 @@ pub mod local;
 pub mod stamp;
 pub mod summary;
 pub mod text;
+pub mod tsv;
 pub mod vcf;
 
+#[cfg(feature = "native")]
+pub mod ancestry;
+#[cfg(feature = "native")]
+pub mod checkpoint;
+#[cfg(feature = "native")]
+pub mod loco;
+#[cfg(feature = "native")]
+mod parquet;
 #[cfg(feature = "native")]
 pub mod pgen;
 #[cfg(feature = "native")]
@@ -19,3 +28,9 @@ pub mod pool;
 pub mod psam;
 #[cfg(feature = "native")]
 pub mod pvar;
+#[cfg(feature = "native")]
+pub mod regenie;
+#[cfg(feature = "native")]
+pub mod results;
+#[cfg(feature = "native")]
+pub mod table;

@@ -1,5 +1,7 @@
 //! PLINK's lists of variants: `.pvar`, of which `.bim` is the form without a header.
 
+use std::ops::Range;
+
 use super::text::{Line, Lines, quoted};
 use crate::Result;
 use crate::genome::Chromosome;
@@ -85,6 +87,23 @@ impl Variants {
         let [chromosome_name, id, reference, alternates] =
             [(); 4].map(|()| fields.next().unwrap_or_default());
         Record { chromosome, chromosome_name, position, id, reference, alternates }
+    }
+
+    pub fn chromosome(&self, index: usize) -> Chromosome {
+        self.entries[index].chromosome
+    }
+
+    pub fn position(&self, index: usize) -> u32 {
+        self.entries[index].position
+    }
+
+    /// The records of a chromosome, unless they are scattered or out of order.
+    pub fn sorted_range(&self, chromosome: Chromosome) -> Option<Range<usize>> {
+        let is_wanted = |entry: &Entry| entry.chromosome == chromosome;
+        let start = self.entries.iter().position(is_wanted).unwrap_or(0);
+        let range = start..self.entries.iter().rposition(is_wanted).map_or(0, |last| last + 1);
+        let entries = &self.entries[range.clone()];
+        (entries.iter().all(is_wanted) && entries.is_sorted_by_key(|entry| entry.position)).then_some(range)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> {

@@ -87,8 +87,8 @@ impl Lines<'static> {
 
     /// For the formats that programs often write with gzip or zstd.
     pub fn open_compressed(path: &std::path::Path) -> Result<Self> {
-        let (stream, _) = niffler::get_reader(Box::new(open_file(path)?))
-            .map_err(|cause| Error::in_file(path.display(), cause))?;
+        let stream =
+            super::bgzf::open(open_file(path)?).map_err(|cause| Error::in_file(path.display(), cause))?;
         Ok(Self::new(path.display(), stream))
     }
 }

@@ -1,7 +1,7 @@
 //! QQ and Manhattan plots as SVG. Points that would cover each other are drawn once, so a plot of
 //! millions of tests stays small.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
@@ -13,9 +13,9 @@ const HEIGHT: u32 = 340;
 const QQ_WIDTH: u32 = 360;
 const MANHATTAN_WIDTH: u32 = 600;
 /// Okabe and Ito's colours, which stay distinct in colour blindness.
-const BLUES: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(86, 180, 233)];
-const VERMILION: RGBColor = RGBColor(213, 94, 0);
-const FONT: (&str, u32) = ("sans-serif", 14);
+pub(super) const BLUES: [RGBColor; 2] = [RGBColor(0, 114, 178), RGBColor(86, 180, 233)];
+pub(super) const VERMILION: RGBColor = RGBColor(213, 94, 0);
+pub(super) const FONT: (&str, u32) = ("sans-serif", 14);
 const GENOME_WIDE: f64 = 5e-8;
 
 pub struct Plot(String);
@@ -51,22 +51,26 @@ pub fn qq(minus_log10_p: impl IntoIterator<Item = f64>) -> Plot {
     let mut observed: Vec<f32> =
         minus_log10_p.into_iter().filter(|value| value.is_finite()).map(|value| value as f32).collect();
     observed.sort_unstable_by(|a, b| b.total_cmp(a));
-    let expected = |rank: usize| (observed.len().max(1) as f64 / (rank as f64 + 0.5)).log10();
-    let right = expected(0) * 1.05;
-    let top = right.max(observed.first().map_or(0.0, |&most| f64::from(most) * 1.05));
-    let points = observed.iter().enumerate().map(|(rank, &value)| (expected(rank), f64::from(value)));
-    let mut grid = Grid::new(right, top, QQ_WIDTH);
-    let points: Vec<_> = points.filter(|&point| grid.claim(point)).collect();
+    qq_ranked(observed.len() as u64, (0..).zip(observed.into_iter().map(f64::from)))
+}
 
-    Plot::draw((QQ_WIDTH, HEIGHT), |area| {
+/// The same from some of `total` values, largest first, each with its rank counted from 0.
+pub fn qq_ranked(total: u64, ranked: impl IntoIterator<Item = (u64, f64)>) -> Plot {
+    let mut ranked = ranked.into_iter().peekable();
+    let expected = |rank: u64| (total.max(1) as f64 / (rank as f64 + 0.5)).log10();
+    let right = expected(0) * 1.05;
+    let top = right.max(ranked.peek().map_or(0.0, |&(_, most)| most * 1.05));
+    let mut dots = Dots::new(QQ_WIDTH, 1);
+    let plot = Plot::draw((QQ_WIDTH, HEIGHT), |area| {
         let mut chart = frame(area).build_cartesian_2d(0.0..right, 0.0..top)?;
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh().label_style(FONT).x_labels(6).y_labels(6);
         mesh.x_desc("expected −log10 p").y_desc("observed −log10 p").draw()?;
         chart.draw_series(LineSeries::new([(0.0, 0.0), (right, right)], VERMILION))?;
-        chart.draw_series(points.into_iter().map(|point| Circle::new(point, 2, BLUES[0].filled())))?;
+        ranked.for_each(|(rank, value)| dots.add(chart.backend_coord(&(expected(rank), value))));
         Ok(())
-    })
+    });
+    dots.onto(plot, BLUES[0])
 }
 
 /// -log10 p along the genome, with a line at 5e-8. The loci may come in any order; they are read twice.
@@ -85,24 +89,21 @@ pub fn manhattan(loci: impl Iterator<Item = Locus> + Clone) -> Plot {
     let gap = spans.values().map(length).sum::<f64>().max(1.0) / 150.0;
     let (mut placed, mut labels, mut right) = (BTreeMap::new(), Vec::new(), gap);
     for (index, (&chromosome, span)) in spans.iter().enumerate() {
-        placed.insert(chromosome, (right - f64::from(span.0), BLUES[index % 2]));
+        placed.insert(chromosome, (right - f64::from(span.0), index % 2));
         labels.push((right + length(span) / 2.0, chromosome));
         right += length(span) + gap;
     }
-    let mut grid = Grid::new(right, top, MANHATTAN_WIDTH);
-    let points = loci.filter_map(|locus| {
-        let (offset, colour) = placed[&locus.chromosome];
-        let point = (offset + f64::from(locus.position), locus.minus_log10_p);
-        grid.claim(point).then(|| Circle::new(point, 2, colour.filled()))
-    });
-
-    Plot::draw((MANHATTAN_WIDTH, HEIGHT), |area| {
+    let mut dots = [(); 2].map(|()| Dots::new(MANHATTAN_WIDTH, 2));
+    let plot = Plot::draw((MANHATTAN_WIDTH, HEIGHT), |area| {
         let mut chart = frame(area).build_cartesian_2d(0.0..right, 0.0..top)?;
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh().label_style(FONT).x_labels(0).y_labels(6);
         mesh.x_desc("chromosome").y_desc("−log10 p").draw()?;
         chart.draw_series(LineSeries::new([(0.0, line), (right, line)], VERMILION))?;
-        chart.draw_series(points)?;
+        for locus in loci {
+            let (offset, shade) = placed[&locus.chromosome];
+            dots[shade].add(chart.backend_coord(&(offset + f64::from(locus.position), locus.minus_log10_p)));
+        }
         let style = TextStyle::from((FONT.0, 12)).pos(Pos::new(HPos::Center, VPos::Top));
         let mut free_from = 0;
         for (middle, chromosome) in labels {
@@ -113,31 +114,67 @@ pub fn manhattan(loci: impl Iterator<Item = Locus> + Clone) -> Plot {
             }
         }
         Ok(())
-    })
+    });
+    dots.into_iter().zip(BLUES).fold(plot, |plot, (dots, colour)| dots.onto(plot, colour))
 }
 
-fn frame<'a, 'b, 'c>(area: &'a DrawingArea<SVGBackend<'c>, Shift>) -> ChartBuilder<'a, 'b, SVGBackend<'c>> {
+pub(super) fn frame<'a, 'b, 'c>(
+    area: &'a DrawingArea<SVGBackend<'c>, Shift>,
+) -> ChartBuilder<'a, 'b, SVGBackend<'c>> {
     let mut builder = ChartBuilder::on(area);
     builder.margin(10).x_label_area_size(40).y_label_area_size(52);
     builder
 }
 
-/// Squares about as wide as a point, each of which shows the first point that falls in it.
-struct Grid {
-    scale: (f64, f64),
-    taken: BTreeSet<(u16, u16)>,
+/// Points on a coarse grid of pixels. They become one path with a round stroke, in which a column of touching
+/// points is one segment: an element for each point would make a report of many plots ten times as large.
+struct Dots {
+    spacing: usize,
+    /// A column of cells after another.
+    is_marked: Vec<bool>,
 }
 
-impl Grid {
-    const PIXELS: f64 = 3.5;
-
-    fn new(right: f64, top: f64, width: u32) -> Self {
-        let scale = (f64::from(width) / Self::PIXELS / right, f64::from(HEIGHT) / Self::PIXELS / top);
-        Self { scale, taken: BTreeSet::new() }
+impl Dots {
+    /// `spacing` is in pixels.
+    fn new(width: u32, spacing: usize) -> Self {
+        Self {
+            spacing,
+            is_marked: vec![false; (width as usize / spacing + 1) * (HEIGHT as usize / spacing + 1)],
+        }
     }
 
-    fn claim(&mut self, (x, y): (f64, f64)) -> bool {
-        self.taken.insert(((x * self.scale.0) as u16, (y * self.scale.1) as u16))
+    fn rows(&self) -> usize {
+        HEIGHT as usize / self.spacing + 1
+    }
+
+    fn add(&mut self, (x, y): (i32, i32)) {
+        let [column, row] = [x, y].map(|pixel| pixel.max(0) as usize / self.spacing);
+        let index = column * self.rows() + row;
+        if let Some(cell) = self.is_marked.get_mut(index) {
+            *cell = true;
+        }
+    }
+
+    fn onto(self, Plot(mut svg): Plot, RGBColor(red, green, blue): RGBColor) -> Plot {
+        let mut path = String::new();
+        for (column, cells) in
+            self.is_marked.chunks(self.rows()).enumerate().filter(|(_, cells)| cells.contains(&true))
+        {
+            let mut row = 0;
+            for run in cells.chunk_by(|a, b| a == b) {
+                if run[0] {
+                    let [x, y, length] = [column, row, run.len() - 1].map(|cells| cells * self.spacing);
+                    path += &format!("M{x} {y}v{length}");
+                }
+                row += run.len();
+            }
+        }
+        if let Some(end) = svg.rfind("</svg>").filter(|_| !path.is_empty()) {
+            let style =
+                format!("stroke=\"rgb({red},{green},{blue})\" stroke-width=\"4\" stroke-linecap=\"round\"");
+            svg.insert_str(end, &format!("<path {style} d=\"{path}\"/>"));
+        }
+        Plot(svg)
     }
 }
 
@@ -153,13 +190,13 @@ mod tests {
             minus_log10_p: -(f64::from(index.wrapping_mul(2_654_435_761) | 1) / f64::from(u32::MAX)).log10(),
         });
         assert!((2_000..50_000).contains(&qq(loci.clone().map(|locus| locus.minus_log10_p)).svg().len()));
-        assert!((2_000..800_000).contains(&manhattan(loci).svg().len()));
+        assert!((2_000..50_000).contains(&manhattan(loci).svg().len()));
     }
 
     #[test]
     fn no_tests_make_empty_plots() {
         for plot in [qq([f64::NAN]), manhattan([].into_iter())] {
-            assert!(plot.svg().starts_with("<svg") && !plot.svg().contains("<circle"));
+            assert!(plot.svg().starts_with("<svg") && !plot.svg().contains("<path"));
         }
     }
 }

@@ -3,3 +3,10 @@
 pub mod inflation;
 pub mod tails;
 pub mod trend;
+
+#[cfg(feature = "native")]
+pub mod logistic;
+#[cfg(feature = "native")]
+pub mod saddlepoint;
+#[cfg(feature = "native")]
+pub mod sigmoid;

@@ -1,6 +1,6 @@
 //! Upper tails as natural logarithms, so that a p-value of 1e-1000 is as exact as one of 0.05.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI, SQRT_2};
 
 /// ln P(χ² > `statistic`), from the closed forms for whole degrees of freedom.
 pub fn ln_chi_square(statistic: f64, degrees: usize) -> f64 {
@@ -30,6 +30,21 @@ pub fn ln_chi_square(statistic: f64, degrees: usize) -> f64 {
 pub fn ln_normal(z: f64) -> f64 {
     let ln_far_side = ln_chi_square(z * z, 1) - LN_2;
     if z >= 0.0 { ln_far_side } else { (-ln_far_side.exp()).ln_1p() }
+}
+
+/// The chi-square on one degree of freedom whose tail is `ln_p`, which must be below zero.
+pub fn chi_square_with_tail(ln_p: f64) -> f64 {
+    // The log tail is concave in z, so from this upper bound Newton's steps fall straight to the root.
+    let mut z = (-2.0 * ln_p).sqrt();
+    for _ in 0..50 {
+        let hazard = (2.0 / PI).sqrt() / scaled_erfc(z / SQRT_2);
+        let step = (ln_chi_square(z * z, 1) - ln_p) / hazard;
+        z += step;
+        if step.abs() <= 1e-10 * z {
+            break;
+        }
+    }
+    z * z
 }
 
 /// exp(x²)·erfc(x) for x ≥ 0, which stays near 1/x where erfc underflows.
@@ -90,6 +105,13 @@ mod tests {
         assert!(expected / LN_10 < -1000.0);
         assert!((ln_normal(z) - expected).abs() < 1e-9);
         assert!((ln_normal(-1.959963984540054).exp() - 0.975).abs() < 1e-12);
+    }
+
+    #[test]
+    fn a_tail_gives_back_its_statistic() {
+        for statistic in [0.01, 3.84, 50.0, 5000.0] {
+            assert!((chi_square_with_tail(ln_chi_square(statistic, 1)) / statistic - 1.0).abs() < 1e-9);
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Each job on simulated people, through the same commands that a user runs.
 
+mod gwas;
 mod matching;
 
 use std::ffi::OsStr;
@@ -22,14 +23,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, runtime: &Runtime) -> Result<()> {
-        let findings = [matching::run(&self.out.join("matching"), runtime)?];
+        let findings = [
+            matching::run(&self.out.join("matching"), runtime)?,
+            gwas::run(&self.out.join("gwas"), runtime)?,
+        ];
         Ok(std::io::stdout().write_all(findings.concat().as_bytes())?)
     }
 }
 
 /// A command's arguments as if these flags had been typed, so that the demo runs on the real defaults.
+/// A flag that takes no value is given an empty one.
 fn flags<A: clap::Args + FromArgMatches>(pairs: &[(&str, &dyn AsRef<OsStr>)]) -> Result<A> {
-    let words = pairs.iter().map(|&(flag, value)| [flag.as_ref(), value.as_ref()].join(OsStr::new("=")));
+    let word = |&(flag, value): &(&str, &dyn AsRef<OsStr>)| {
+        [flag.as_ref(), value.as_ref()].join(OsStr::new(if value.as_ref().is_empty() { "" } else { "=" }))
+    };
+    let words = pairs.iter().map(word);
     let matches = A::augment_args(Command::new("demo").no_binary_name(true)).try_get_matches_from(words)?;
     Ok(A::from_arg_matches(&matches)?)
 }

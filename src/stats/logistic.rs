@@ -1,0 +1,248 @@
+//! Logistic regression by Newton's method, with or without Firth's penalty.
+
+use super::sigmoid::{BLOCK, Sigmoid, sum, sum_of_logarithms};
+use crate::linalg::{CrossProducts, WeightedProducts};
+use crate::simd::Simd;
+
+const MAX_ITERATIONS: usize = 100;
+/// A fit ends when the next step would take less than this off the deviance.
+const TOLERANCE: f64 = 2e-8;
+/// Keeps the weights above zero where a predictor separates cases from controls.
+const MAX_LOG_ODDS: f64 = 200.0;
+
+#[derive(Clone, Copy)]
+pub struct Model<'a> {
+    /// 1 for a case, 0 for a control and NaN for someone left out.
+    pub outcome: &'a [f64],
+    pub offset: &'a [f64],
+    /// The first have a coefficient each. Those after them are not fitted, but ready for a score test.
+    pub columns: &'a [&'a [f64]],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Penalty {
+    None,
+    /// Jeffreys' prior, which keeps estimates finite and nearly unbiased when cases are few.
+    Firth,
+}
+
+/// A fitter with its scratch memory. After a fit, it describes the model at the estimates.
+pub struct Logistic {
+    simd: Simd,
+    log_odds: Vec<f64>,
+    roots: Vec<f64>,
+    /// The residual over the weight, whose weighted regression on the columns is Newton's step.
+    working: Vec<f64>,
+    step: Vec<f64>,
+    deviance: f64,
+    scratch: WeightedProducts,
+    /// The information, with the scores as its one response and the fitted columns eliminated.
+    pub information: CrossProducts,
+}
+
+impl Logistic {
+    pub fn new(simd: Simd) -> Self {
+        let (scratch, information) = Default::default();
+        let [log_odds, roots, working, step] = Default::default();
+        Self { simd, log_odds, roots, working, step, deviance: f64::NAN, scratch, information }
+    }
+
+    /// Moves `coefficients` from their starting values to the estimates. Returns whether it got there.
+    pub fn fit(&mut self, model: Model, penalty: Penalty, coefficients: &mut [f64]) -> bool {
+        let mut accepted = f64::INFINITY;
+        self.step.clear();
+        self.step.resize(coefficients.len(), 0.0);
+        for _ in 0..MAX_ITERATIONS {
+            self.evaluate(model, coefficients);
+            self.regress(model, coefficients.len());
+            let objective = match penalty {
+                Penalty::None => self.deviance,
+                Penalty::Firth => self.deviance - self.information.ln_determinant(),
+            };
+            if objective.is_nan() || objective > accepted + 1e-10 * accepted.abs() {
+                for (coefficient, step) in coefficients.iter_mut().zip(&mut self.step) {
+                    *step /= 2.0;
+                    *coefficient -= *step;
+                }
+                continue;
+            }
+            accepted = objective;
+            if penalty == Penalty::Firth {
+                self.add_pseudo_observations(model);
+                self.regress(model, coefficients.len());
+            }
+            let scores = self.information.predictors();
+            self.information.solve(0, scores, &mut self.step);
+            let gain =
+                |index| self.information.get(index, scores).powi(2) * self.information.inverse_pivot(index);
+            let is_done = (0..coefficients.len()).map(gain).sum::<f64>() < TOLERANCE;
+            coefficients.iter_mut().zip(&self.step).for_each(|(coefficient, step)| *coefficient += step);
+            if is_done {
+                if penalty == Penalty::Firth {
+                    // Standard errors come from the people alone, without their pseudo-observations.
+                    self.evaluate(model, coefficients);
+                    self.regress(model, coefficients.len());
+                }
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether a coefficient was still running off when the likelihood stopped rising: its column
+    /// separates some cases or controls from everyone else, and it has no finite estimate.
+    pub fn diverges(&self, coefficient: usize) -> bool {
+        self.step[coefficient].abs() > 0.05 || !self.information.is_eliminated(coefficient)
+    }
+
+    pub fn deviance(&self) -> f64 {
+        self.deviance
+    }
+
+    pub fn log_odds(&self) -> &[f64] {
+        &self.log_odds
+    }
+
+    /// The square roots of the weights, zero for people left out.
+    pub fn roots(&self) -> &[f64] {
+        &self.roots
+    }
+
+    pub fn working_residuals(&self) -> &[f64] {
+        &self.working
+    }
+
+    fn evaluate(&mut self, model: Model, coefficients: &[f64]) {
+        let people = model.outcome.len();
+        for values in [&mut self.log_odds, &mut self.roots, &mut self.working] {
+            values.resize(people, 0.0);
+        }
+        self.deviance = self.simd.run(
+            #[inline(always)]
+            || {
+                let (mut normalizers, mut misses, mut loss) = ([1.0; BLOCK], [0.0; BLOCK], 0.0);
+                for start in (0..people).step_by(BLOCK) {
+                    let length = BLOCK.min(people - start);
+                    let log_odds = &mut self.log_odds[start..][..length];
+                    log_odds.copy_from_slice(&model.offset[start..][..length]);
+                    add_combination(log_odds, start, model.columns, coefficients);
+                    let outcome = &model.outcome[start..][..length];
+                    let (roots, working) =
+                        (&mut self.roots[start..][..length], &mut self.working[start..][..length]);
+                    for i in 0..length {
+                        let (is_used, sign) =
+                            (!outcome[i].is_nan(), if outcome[i] == 1.0 { 1.0 } else { -1.0 });
+                        let towards_outcome = sign * log_odds[i];
+                        let sigmoid = Sigmoid::at(towards_outcome.clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS));
+                        roots[i] = if is_used { sigmoid.root_variance } else { 0.0 };
+                        working[i] = sign / sigmoid.probability;
+                        normalizers[i] = if is_used { sigmoid.normalizer } else { 1.0 };
+                        misses[i] = if is_used & (towards_outcome < 0.0) { -towards_outcome } else { 0.0 };
+                    }
+                    loss += sum_of_logarithms(&normalizers[..length]) + sum(&misses[..length]);
+                }
+                2.0 * loss
+            },
+        );
+    }
+
+    fn regress(&mut self, model: Model, fitted: usize) {
+        let columns: Vec<&[f64]> = model.columns.iter().copied().chain([&self.working[..]]).collect();
+        self.scratch.compute(self.simd, &columns, model.columns.len(), &self.roots, &mut self.information);
+        self.information.eliminate_independent(fitted);
+    }
+
+    /// Firth's equations are those of an ordinary fit in which each person, with leverage h, brings h/2 of
+    /// a case and h/2 of a control along (Heinze and Schemper 2002).
+    fn add_pseudo_observations(&mut self, model: Model) {
+        let mut block = vec![Vec::with_capacity(BLOCK); model.columns.len()];
+        self.simd.run(
+            #[inline(always)]
+            || {
+                for start in (0..model.outcome.len()).step_by(BLOCK) {
+                    let length = BLOCK.min(model.outcome.len() - start);
+                    for (block, column) in block.iter_mut().zip(model.columns) {
+                        block.clear();
+                        block.extend_from_slice(&column[start..][..length]);
+                    }
+                    self.information.orthogonalize(&mut block);
+                    let mut distances = [0.0; BLOCK];
+                    for (index, column) in block.iter().enumerate() {
+                        let inverse = self.information.inverse_pivot(index);
+                        distances
+                            .iter_mut()
+                            .zip(column)
+                            .for_each(|(total, value)| *total += value * value * inverse);
+                    }
+                    let (roots, working) =
+                        (&mut self.roots[start..][..length], &mut self.working[start..][..length]);
+                    let log_odds = &self.log_odds[start..][..length];
+                    for i in 0..length {
+                        let weight = 1.0 + distances[i] * roots[i] * roots[i];
+                        working[i] = (working[i]
+                            + distances[i] * (0.5 - Sigmoid::at(log_odds[i]).probability))
+                            / weight;
+                        roots[i] *= weight.sqrt();
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// Adds a combination of `columns`, from person `start` on, to `total`.
+#[inline(always)]
+pub fn add_combination(total: &mut [f64], start: usize, columns: &[&[f64]], coefficients: &[f64]) {
+    for (column, &coefficient) in
+        columns.iter().zip(coefficients).filter(|(_, coefficient)| **coefficient != 0.0)
+    {
+        total.iter_mut().zip(&column[start..]).for_each(|(total, value)| *total += coefficient * value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Fits exposure to a table of exposed cases, exposed controls, other cases and other controls.
+    fn fit_table(counts: [usize; 4], penalty: Penalty, simd: Simd) -> (Logistic, f64) {
+        let expand = |values: [f64; 4]| -> Vec<f64> {
+            values
+                .into_iter()
+                .zip(counts)
+                .flat_map(|(value, count)| vec![value; count])
+                .chain([1.0])
+                .collect()
+        };
+        let (mut outcome, exposure) = (expand([1.0, 0.0, 1.0, 0.0]), expand([1.0, 1.0, 0.0, 0.0]));
+        *outcome.last_mut().unwrap() = f64::NAN;
+        let (ones, offset) = (expand([1.0; 4]), vec![0.5; outcome.len()]);
+        let (mut logistic, mut coefficients) = (Logistic::new(simd), [0.0; 2]);
+        let model = Model { outcome: &outcome, offset: &offset, columns: &[&ones, &exposure] };
+        assert!(logistic.fit(model, penalty, &mut coefficients));
+        (logistic, coefficients[1])
+    }
+
+    #[test]
+    fn a_two_by_two_table_gives_its_odds_ratio_and_woolf_variance() {
+        for simd in Simd::supported() {
+            let (logistic, effect) = fit_table([12, 30, 25, 700], Penalty::None, simd);
+            assert!((effect - (12.0f64 * 700.0 / (30.0 * 25.0)).ln()).abs() < 1e-7);
+            let variance = logistic.information.inverse_pivot(1);
+            assert!((variance / (1.0 / 12.0 + 1.0 / 30.0 + 1.0 / 25.0 + 1.0 / 700.0) - 1.0).abs() < 1e-4);
+            let cells = [(12.0, 42.0), (30.0, 42.0), (25.0, 725.0), (700.0, 725.0)];
+            let deviance: f64 =
+                cells.iter().map(|(count, all): &(f64, f64)| -2.0 * count * (count / all).ln()).sum();
+            assert!((logistic.deviance() - deviance).abs() < 1e-6);
+            assert!(!logistic.diverges(1));
+        }
+    }
+
+    #[test]
+    fn an_empty_cell_diverges_unless_firth_adds_a_half_to_each() {
+        assert!(fit_table([0, 30, 25, 700], Penalty::None, Simd::best()).0.diverges(1));
+        let (logistic, effect) = fit_table([0, 30, 25, 700], Penalty::Firth, Simd::best());
+        assert!((effect - (0.5f64 * 700.5 / (30.5 * 25.5)).ln()).abs() < 1e-5);
+        assert!(!logistic.diverges(1));
+    }
+}
