@@ -1,9 +1,18 @@
 //! Tests through the real binary: one module per topic, in one test binary to keep linking short.
 
+mod admixed;
 mod case_vcf;
 mod demo;
+mod gwas_inputs;
+mod gwas_invariance;
+mod gwas_outputs;
+mod gwas_statistics;
+mod gwas_step1;
 mod matching;
+mod pgen;
+mod pgen_export;
 mod pool;
 mod privacy;
 mod study;
 mod support;
+mod textbook;

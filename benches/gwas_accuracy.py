@@ -1,0 +1,233 @@
+"""Compare the GWAS engine with the exact oracle, agricola and plink2, on simulated and real genotypes.
+
+Prints tables of docs/validation.md, and fails if a tolerance is missed.
+"""
+
+import argparse
+import io
+import itertools
+import pickle
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from gwas_support import (
+    AGRICOLA,
+    TESSERA,
+    Cohort,
+    Floats,
+    chi_square,
+    parser,
+    print_table,
+    read_results,
+    read_table,
+    run,
+    simulate,
+    step2,
+    with_missing_calls,
+    write_table,
+)
+from pgenlib import PgenReader
+from scipy.stats import chi2
+
+TOLERANCE = 1e-3
+SMALL = "--samples 3000 --chromosomes 4 --variants 1000 --traits 3 --min-maf 0.03 --causal 60 --seed 11"
+ANCESTRIES = ("EUR", "AMR", "AFR")
+failures: list[str] = []
+
+
+def judge(name: str, passes: bool) -> str:
+    if not passes:
+        failures.append(name)
+    return "yes" if passes else "NO"
+
+
+def real_cohort(args: argparse.Namespace) -> tuple[Cohort, str]:
+    """The real genotypes with simulated traits. Returns the variant whose AFR alleles alone raise y1."""
+    cohort = Cohort(args.data / "lanc_1kg_admixed/admixed", args.work / "real")
+    people, rng = read_table(Path(f"{cohort.genotypes}.psam")), np.random.default_rng(5)
+    ids = pd.read_csv(f"{cohort.genotypes}.pvar", sep="\t")["ID"]
+    ancestry = np.empty((len(ids), len(people), 2), np.int8)
+    for person, line in enumerate(Path(f"{cohort.genotypes}.lanc").read_text().splitlines()[1:]):
+        stops, codes = zip(*(tract.split(":") for tract in line.split()), strict=True)
+        pairs = [[int(code[0]), int(code[1])] for code in codes]
+        ancestry[:, person] = np.repeat(pairs, np.diff([0, *map(int, stops)]), axis=0)
+    alleles = np.empty((len(ids), 2 * len(people)), np.int32)
+    PgenReader(f"{cohort.genotypes}.pgen".encode()).read_alleles_range(0, len(ids), alleles)
+    dosages = np.stack([(alleles.reshape(ancestry.shape) * (ancestry == k)).sum(2) for k in range(3)])
+    minor = np.minimum(
+        dosages.sum(2), np.stack([(ancestry == k).sum((1, 2)) for k in range(3)]) - dosages.sum(2)
+    )
+    planted = rng.choice(np.flatnonzero((minor >= 60).all(0)))
+
+    shares = {name: (ancestry == k).mean((0, 2)) for k, name in enumerate(ANCESTRIES) if k > 0}
+    write_table(pd.DataFrame({"sex": people["SEX"], **shares}), cohort.table("covar"))
+    values = rng.standard_normal((len(people), 2)) + shares["AFR"][:, None]
+    values[:, 0] += 1.2 * dosages[2, planted]
+    traits = pd.DataFrame(values, people.index, ["y1", "y2"])
+    write_table((traits > traits.quantile(0.65)).astype(float), cohort.table("bt_missing"))
+    traits.loc[rng.random(len(people)) < 0.5, "y2"] = np.nan
+    write_table(traits, cohort.table("qt_missing"))
+    return cohort, str(ids[planted])
+
+
+def oracle(args: argparse.Namespace, cohort: Cohort, traits: str, *flags: object) -> pd.DataFrame:
+    tables = ["--pheno-file", cohort.table(traits), "--covar-file", cohort.table("covar")]
+    text = run(sys.executable, args.tools / "textbook_tests.py", cohort.genotypes, *tables, *flags)
+    return pd.read_csv(io.StringIO(text), sep="\t").set_index(["ID", "phenotype"])
+
+
+def paired_statistics(exact: pd.DataFrame, ours: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+    """The oracle's chi-squares, ours and their degrees of freedom, for all that the oracle tested.
+
+    A row is left out only if we mark it as not converged and an estimate of the oracle's has run off too.
+    """
+    ours = ours.reindex(exact.index)
+    ran_off = (exact.filter(like="BETA_").abs() > 20).any(axis=1) | (
+        exact["DF_HET"].gt(0) & exact["CHISQ_HET"].isna()
+    )
+    compared = ~(ours["CONVERGED"].eq(False) & ran_off)
+    exact, ours = exact[compared], ours[compared]
+    one = pd.Series(1, exact.index)
+    tests = [("HET", exact["CHISQ_HET"], exact["DF_HET"]), ("HOM", exact["CHISQ_HOM"], one)]
+    tests += [(k, (exact[f"BETA_{k}"] / exact[f"SE_{k}"]) ** 2, one) for k in "012" if f"SE_{k}" in exact]
+    if "CHISQ_HET_VS_HOM" in exact:
+        tests.append(("HET_VS_HOM", exact["CHISQ_HET_VS_HOM"], exact["DF_HET"] - 1))
+    triples = [
+        (truth, chi_square(ours[f"LOG10P_{name}"], degrees), degrees) for name, truth, degrees in tests
+    ]
+    truth, found, degrees = (np.concatenate(column) for column in zip(*triples, strict=True))
+    tested = ~np.isnan(truth)
+    return truth[tested], found[tested], degrees[tested]
+
+
+def oracle_rows(args: argparse.Namespace) -> Iterator[list[object]]:
+    simulated = simulate(args, "small", SMALL)
+    cases = read_table(simulated.table("bt"))
+    write_table(cases.mask(read_table(simulated.table("qt_missing")).isna()), simulated.table("bt_missing"))
+    cohorts = [("simulated", with_missing_calls(simulated, 0.02), 10), ("real", real_cohort(args)[0], 12)]
+    modes = itertools.product(cohorts, ("qt", "bt"), ("score", "wald"), (True, False))
+    for (name, cohort, every), kind, test, adjusts in modes:
+        traits, adjustment = f"{kind}_missing", [] if adjusts else ["--no-adjust-lanc"]
+        flags = [flag for flag, is_on in (("--binary", kind == "bt"), ("--wald", test == "wald")) if is_on]
+        exact = oracle(args, cohort, traits, "--every", every, "--min-ac", 20, *flags, *adjustment)
+        ours = step2(
+            args.work,
+            *cohort.step2(traits),
+            "--min-ac",
+            20,
+            "--test-type",
+            test,
+            "--correction=none",
+            *adjustment,
+        )
+        truth, found, degrees = paired_statistics(exact, ours)
+        is_strict = (chi2.sf(truth, degrees) < 1e-3) | ((kind, test, adjusts) != ("bt", "score", True))
+        error = np.max(np.abs(found - truth)[is_strict] / np.maximum(1, truth[is_strict]), initial=0)
+        ratio = np.median(found[truth > 0] / truth[truth > 0])
+        mode = f"{kind}, {test}, {'adjusted' if adjusts else 'not adjusted'}"
+        verdict = judge(f"{name}, {mode}", error < TOLERANCE and abs(ratio - 1) < 0.01)
+        yield [name, mode, len(truth), is_strict.sum(), f"{error:.1e}", f"{ratio:.4f}", verdict]
+
+
+def against_oracle(args: argparse.Namespace) -> None:
+    header = ["Genotypes", "Mode", "Tests", "Held to 1e-3", "Worst error", "Median ratio", "Passes"]
+    print_table(header, oracle_rows(args))
+
+
+def on_real_genotypes(args: argparse.Namespace) -> None:
+    cohort, planted = real_cohort(args)
+    flags = [*cohort.step1("qt_missing"), "--min-ac", 20]
+    lanc = ["--lanc", f"{cohort.genotypes}.lanc", "--ancestries", ",".join(ANCESTRIES)]
+    run(TESSERA, "all-steps", *flags, *lanc, "--outdir", args.work / "results", "--overwrite")
+    results = read_results(args.work / "results").xs("y1", level="phenotype")
+    top = results.loc[results["LOG10P_HET"].idxmin()]
+    effects = ", ".join(f"{name} {top[f'BETA_{name}']:.2f} ± {top[f'SE_{name}']:.2f}" for name in ANCESTRIES)
+    p_values = ", ".join(f"{test} {10 ** top[f'LOG10P_{test}']:.0e}" for test in ("HET", "HOM", "HET_VS_HOM"))
+    from_lanc = step2(args.work, *flags, *lanc)
+    from_flare = step2(args.work, *flags, "--lanc", f"{cohort.genotypes}.anc.vcf.gz")
+    found = judge("planted", top.name == planted and top["LOG10P_HET"] < -8)
+    rows = [
+        [f"1.2 per AFR allele at {planted} is the top hit", f"{effects}; {p_values}", found],
+        [
+            "FLARE's file equals the .lanc",
+            f"{len(from_flare)} rows",
+            judge("FLARE", from_flare.equals(from_lanc)),
+        ],
+    ]
+    print_table(["Check", "Found", "Passes"], rows)
+
+
+def agricola_p_values(args: argparse.Namespace, cohort: Cohort) -> Iterator[list[object]]:
+    for test, adjustment in itertools.product(("score", "wald"), ("--adjust-lanc", "--no-adjust-lanc")):
+        flags = [*cohort.step2("qt"), "--test-type", test, adjustment]
+        run(AGRICOLA, "step2", *flags, "--double-precision", "--outdir", args.work / "theirs", "--overwrite")
+        theirs, ours = read_results(args.work / "theirs"), step2(args.work, *flags)
+        same_shape = theirs.index.equals(ours.index) and list(ours)[: theirs.shape[1]] == list(theirs)
+        # agricola leaves the 11 covariates out of the degrees of freedom, and its likelihood ratio has none.
+        factor = 1 - 11 / ours["N"]
+        errors = []
+        for name in ("HET", "HOM", "0", "1", "2", "HET_VS_HOM", "LRT"):
+            is_difference = name in ("HET_VS_HOM", "LRT")
+            degrees = ours["DF_HET"] - is_difference if is_difference or name == "HET" else 1
+            found, expected = (chi_square(frame[f"LOG10P_{name}"], degrees) for frame in (ours, theirs))
+            if not is_difference or test == "score":
+                expected *= factor
+            if is_difference and test == "score":
+                # Its residual variance is the null model's; the oracle's is the homogeneous model's.
+                expected /= 1 - chi_square(ours["LOG10P_HOM"], 1) / ours["N"]
+            compared = np.isfinite(expected) & ((ours["DF_HET"] == 3) | (not is_difference))
+            errors.append(np.max((np.abs(found - expected) / np.maximum(1, expected))[compared]))
+        combined = (
+            (ours["LOG10P_CCT"] / theirs["LOG10P_CCT"] - 1)[theirs["LOG10P_CCT"].between(-12, -1)].abs().max()
+        )
+        verdict = judge(
+            f"agricola {test} {adjustment}", same_shape and max(errors) < TOLERANCE and combined < 0.01
+        )
+        yield [f"{test}, `{adjustment}`", len(ours), f"{max(errors):.1e}", f"{combined:.1e}", verdict]
+
+
+def prediction_accuracy(args: argparse.Namespace) -> Iterator[list[object]]:
+    """The squared correlation with the liability less the covariates, averaged over traits and chromosomes."""
+    cohort = simulate(
+        args, "medium", "--samples 10000 --chromosomes 6 --variants 1000 --min-maf 0.05 --seed 12"
+    )
+    covariates = read_table(cohort.table("covar")).assign(one=1.0).to_numpy()
+    target = read_table(cohort.table("qt"))
+    target -= covariates @ np.linalg.lstsq(covariates, target, rcond=None)[0]
+    for traits, loocv in (("qt", []), ("qt_missing", []), ("bt", []), ("bt", ["--loocv"])):
+        for program in (AGRICOLA, TESSERA):
+            run(program, "step1", *cohort.step1(traits), *loocv, "--output", args.work / "fit")
+        theirs = pickle.loads((args.work / "fit.pkl").read_bytes())
+        ours = pd.read_parquet(args.work / "fit.loco.parquet").set_index(["phenotype", "IID"])
+        pairs = list(itertools.product(target, ours))
+        mine = np.mean([ours.loc[name][left_out].corr(target[name]) ** 2 for name, left_out in pairs])
+        other = np.mean(
+            [np.corrcoef(theirs[left_out][name], target[name])[0, 1] ** 2 for name, left_out in pairs]
+        )
+        verdict = judge(f"accuracy {traits} {loocv}", bool(mine >= 0.98 * other))
+        yield [" ".join([traits, *loocv]), f"{mine:.4f}", f"{other:.4f}", f"{mine / other:.3f}", verdict]
+
+
+def against_agricola(args: argparse.Namespace) -> None:
+    header = ["Mode", "Rows", "Worst chi-square error", "Worst ratio of LOG10P_CCT, less 1", "Passes"]
+    print_table(header, agricola_p_values(args, simulate(args, "small", SMALL)))
+    print_table(["Traits", "Our R²", "agricola's", "Ratio", "Passes"], prediction_accuracy(args))
+
+
+def main() -> None:
+    sections = {"oracle": against_oracle, "real": on_real_genotypes, "agricola": against_agricola}
+    flags = parser(__doc__, sections)
+    flags.add_argument("--data", type=Path, required=True, help="has lanc_1kg_admixed/")
+    args = flags.parse_args()
+    args.work.mkdir(parents=True, exist_ok=True)
+    for section in args.only:
+        sections[section](args)
+    if failures:
+        raise SystemExit("missed: " + "; ".join(failures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+//! Step 1's predictions, and what step 2 does with them and with regenie's.
+
+use nalgebra::{DMatrix, DVector};
+use tessera::formats::loco::{self, Predictions};
+use tessera::formats::psam::Person;
+use tessera::genome::Chromosome;
+use tessera::simulate::admixed::{Cohort, Design, Effect, cases_among};
+
+use crate::admixed::{BINARY, INPUTS, QUANTITATIVE, SMALL, Study, assert_close, assert_same, number};
+
+const HERITABLE: Design = Design { people: 2000, chromosomes: 3, variants_per_chromosome: 60, ..SMALL };
+
+/// Returns each person's genetic value from each chromosome.
+fn make_heritable(study: &mut Study) -> Vec<Vec<f64>> {
+    let effects = study.cohort.draw_background(1, 1.5);
+    let values = study.cohort.draw_trait(&effects);
+    let halved =
+        |values: &[f64]| values.iter().zip(&study.binary[1]).map(|(value, old)| value + 0.0 * old).collect();
+    let statuses = cases_among(&values, 0.3);
+    (study.quantitative, study.binary) =
+        ([values.clone(), halved(&values)], [statuses.clone(), halved(&statuses)]);
+    study.save();
+    let share = |effects: &[Effect]| {
+        (0..values.len())
+            .map(|person| effects.iter().map(|e| e.size * study.cohort.dosage(e.variant, person, None)).sum())
+            .collect()
+    };
+    effects.chunks(study.cohort.design.variants_per_chromosome).map(share).collect()
+}
+
+fn step1(study: &Study, flags: &str) -> Vec<Predictions> {
+    let inputs = if flags.contains("--plink") { "--covar-file c.covariates.tsv" } else { INPUTS };
+    study
+        .folder
+        .tessera(&format!("step1 {inputs} {QUANTITATIVE} --block-size 25 --output fit {flags}"))
+        .succeeds();
+    let people: Vec<Person> = (0..study.cohort.design.people)
+        .map(|i| Person { family: "0".into(), id: Cohort::person_id(i) })
+        .collect();
+    let kind = if flags.contains("bt") { "bt" } else { "qt" };
+    loco::read(&study.folder.path("fit.loco.parquet"), &people, &["whole", "half"], kind).unwrap()
+}
+
+#[test]
+fn predictions_follow_the_other_chromosomes_in_the_traits_units_and_not_the_one_left_out() {
+    let mut study = Study::new(HERITABLE);
+    let shares = make_heritable(&mut study);
+    let covariates =
+        |person: usize, column: usize| study.cohort.covariates[person].get(column).copied().unwrap_or(1.0);
+    let design =
+        DMatrix::from_fn(
+            2000,
+            7,
+            |i, column| if column < 3 { shares[column][i] } else { covariates(i, column - 3) },
+        );
+    for flags in ["", "--loocv", BINARY, &format!("{BINARY} --loocv")] {
+        for (predictions, least) in step1(&study, flags).iter().zip([0.6, 0.45]) {
+            let offsets = DVector::from_vec(predictions.offsets(Chromosome::Autosome(2)));
+            let slopes = design.clone().svd(true, true).solve(&offsets, 0.0).unwrap();
+            let are_right = [slopes[0], slopes[2]].iter().all(|slope| (least..1.7).contains(slope))
+                && slopes[1].abs() < 0.1;
+            assert!(are_right, "{flags} {}: {:?}", predictions.name, &slopes.as_slice()[..3]);
+        }
+    }
+}
+
+#[test]
+fn predictions_do_not_depend_on_how_the_work_is_done() {
+    let mut study = Study::new(HERITABLE);
+    make_heritable(&mut study);
+    let expected = step1(&study, "--threads 1");
+    study.folder.plink2("--pfile c --make-bed --out unphased");
+    for chromosome in 1..=3 {
+        study.folder.plink2(&format!("--pfile c --chr {chromosome} --make-pgen --out c{chromosome}"));
+    }
+    for flags in [
+        "--threads 3",
+        "--simd portable",
+        "--plink unphased",
+        "--plink c1 --plink c2 --plink c3",
+        "--level0-dir kept",
+    ] {
+        assert_eq!(step1(&study, flags), expected, "{flags}");
+    }
+
+    let command = format!("step1 {INPUTS} {QUANTITATIVE} --block-size 25 --output fit --level0-dir sharded");
+    study.folder.tessera(&format!("{command} --shard 1/2")).succeeds();
+    study.folder.tessera(&command).fails(1, "shard 2/2 has not finished");
+    study.folder.tessera(&format!("{command} --shard 2/2")).succeeds();
+    assert!(study.folder.tessera(&command).succeeds().stderr.contains("has 9 of 9 blocks"));
+    assert_eq!(step1(&study, "--level0-dir sharded"), expected);
+    assert_ne!(step1(&study, "--level0-dir sharded --seed 5"), expected);
+    study.folder.tessera(&format!("{command} --memory 1MB")).fails(1, "raise --memory");
+}
+
+#[test]
+fn step2_subtracts_the_predictions_and_all_steps_is_both() {
+    let mut study = Study::new(HERITABLE);
+    make_heritable(&mut study);
+    let predictions = step1(&study, "");
+    let adjusted = study.results("--step1-prefix fit --chrom chr3");
+    let flags = "--lanc c.lanc --block-size1 25 --min-ac 15 --chrom 3 --format tsv --outdir both";
+    study.folder.tessera(&format!("all-steps {INPUTS} {QUANTITATIVE} {flags}")).succeeds();
+    assert_eq!(study.folder.read("both/half/results.tsv"), study.folder.read("out/half/results.tsv"));
+    study.step2(&format!("--step1-prefix fit {BINARY}")).fails(1, "was made with --trait-type qt");
+
+    for (values, predictions) in study.quantitative.iter_mut().zip(predictions) {
+        values
+            .iter_mut()
+            .zip(predictions.offsets(Chromosome::Autosome(3)))
+            .for_each(|(value, offset)| *value -= offset);
+    }
+    study.save();
+    assert_same(&adjusted, &study.results("--chrom 3"), "", 1e-5);
+}
+
+#[test]
+fn a_traits_units_change_no_p_value_with_our_predictions_or_regenies() {
+    let mut study = Study::new(HERITABLE);
+    make_heritable(&mut study);
+    for (predictions, values) in step1(&study, "").iter().zip(&study.quantitative) {
+        let known: Vec<usize> = (0..values.len()).filter(|&person| !values[person].is_nan()).collect();
+        let design = DMatrix::from_fn(known.len(), 4, |i, column| {
+            study.cohort.covariates[known[i]].get(column).copied().unwrap_or(1.0)
+        });
+        let outcome = DVector::from_iterator(known.len(), known.iter().map(|&person| values[person]));
+        let residuals = &outcome - &design * design.clone().svd(true, true).solve(&outcome, 0.0).unwrap();
+        let deviation = residuals.norm() / (known.len() as f64 - 4.0).sqrt();
+        let mut text: String =
+            known.iter().rev().fold("FID_IID ".into(), |text, person| format!("{text}p{person}_p{person} "));
+        for chromosome in 1..=23 {
+            let offsets = predictions.offsets(Chromosome::Autosome(chromosome));
+            text += &format!("\n{chromosome} ");
+            text.extend(known.iter().rev().map(|&person| format!("{} ", offsets[person] / deviation)));
+        }
+        study.folder.write(&format!("{}.loco", predictions.name), text + "\n");
+    }
+    study.folder.write("regenie_pred.list", "whole whole.loco\nhalf half.loco\n");
+    let expected = study.results("--step1-prefix fit");
+    assert_same(&study.results("--step1-prefix regenie"), &expected, "", 1e-4);
+
+    study.quantitative.iter_mut().flatten().for_each(|value| *value = 1000.0 * *value + 1e6);
+    study.save();
+    step1(&study, "");
+    for prefix in ["fit", "regenie_pred.list"] {
+        let rows = study.results(&format!("--step1-prefix {prefix}"));
+        assert_same(&rows, &expected, "LOG10P", 1e-4);
+        assert_close(number(&rows[0], "SE_HOM"), 1000.0 * number(&expected[0], "SE_HOM"), 1e-4, prefix);
+    }
+}
+
+#[test]
+fn what_step1_cannot_serve_is_refused() {
+    let study = Study::new(SMALL);
+    study.folder.write("first.txt", "v0\nv1\nv2\n");
+    let command = format!("step1 {INPUTS} {QUANTITATIVE} --output fit");
+    study
+        .folder
+        .tessera(&format!("{command} --variant-file first.txt"))
+        .fails(1, "run step2 without --step1-prefix");
+    study.step2("--step1-prefix fit").fails(1, "fit.loco.parquet: no such file");
+
+    study.folder.write("most.txt", (1..500).map(|person| format!("p{person}\n")).collect::<String>());
+    study.folder.tessera(&format!("{command} --pheno whole --samples-file most.txt")).succeeds();
+    study.step2("--step1-prefix fit --pheno half").fails(1, "has no predictions of \"half\"");
+    study.step2("--step1-prefix fit --pheno whole").fails(1, "has no prediction of \"whole\" for \"p0\"");
+}
