@@ -198,6 +198,23 @@ mod tests {
         assert!(found.is_exact && (found.ln_p - fisher.ln()).abs() < 1e-8);
     }
 
+    /// The expected values are SciPy's, from the likelihood equations and correlation of the people's dosages.
+    #[test]
+    fn counts_give_what_individual_genotypes_give() {
+        let strata = [stratum([2, 20, 95], [8, 65, 227]), stratum([30, 25, 5], [400, 180, 20])];
+        for (used, beta, standard_error) in
+            [(1, 0.291_700_331_2, 0.239_236_771_8), (2, 0.468_306_939_7, 0.165_518_136_2)]
+        {
+            let found = effect(&strata[..used]).unwrap();
+            assert!((found.beta - beta).abs() < 1e-8 && (found.standard_error - standard_error).abs() < 1e-8);
+        }
+        let found = test(&strata[..1]).unwrap();
+        assert!(
+            (found.chi_square - 1.495_100_729_9).abs() < 1e-9
+                && (found.ln_p.exp() - 0.221_426_736_2).abs() < 1e-9
+        );
+    }
+
     #[test]
     fn the_exact_test_equals_dealing_out_every_labelling() {
         let dosages = [0, 0, 0, 1, 1, 2, 0, 1, 1, 2, 2, 2];

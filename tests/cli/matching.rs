@@ -36,7 +36,7 @@ fn the_cases_population_is_chosen_and_tests_equal_plink2s_on_its_genotypes() {
          --glm allow-no-covars omit-ref no-firth cols=chrom,pos,beta,se,nobs --out peer",
     );
 
-    let (ours, mut compared) = (folder.table("results/variants.tsv"), 0);
+    let (ours, mut compared, mut complete) = (folder.table("results/variants.tsv"), 0, 0);
     let number = |row: &Row, column: &str| row[column].parse::<f64>().unwrap();
     for peer in folder.table("peer.status.glm.logistic").iter().filter(|peer| peer["BETA"] != "NA") {
         let Some(row) = ours.iter().find(|row| row["BP"] == peer["POS"] && row["CHR"] == peer["#CHROM"])
@@ -45,11 +45,14 @@ fn the_cases_population_is_chosen_and_tests_equal_plink2s_on_its_genotypes() {
         };
         assert_eq!(number(row, "N_CASES") + number(row, "N_CONTROLS"), number(peer, "OBS_CT"));
         assert!((number(row, "BETA") - number(peer, "BETA")).abs() < 1e-3, "{row:?} {peer:?}");
-        // plink2's standard errors are only near those at the maximum; the unit tests hold ours to closed forms.
-        assert!((number(row, "SE") / number(peer, "SE") - 1.0).abs() < 0.05, "{row:?} {peer:?}");
+        // Debian's plink2 gives too small a standard error at some variants with missing calls.
+        if peer["OBS_CT"] == "420" {
+            assert!((number(row, "SE") / number(peer, "SE") - 1.0).abs() < 1e-3, "{row:?} {peer:?}");
+            complete += 1;
+        }
         compared += 1;
     }
-    assert!(compared > 2_000, "{compared}");
+    assert!(compared > 2_000 && complete > 500, "{compared} {complete}");
 }
 
 #[test]
