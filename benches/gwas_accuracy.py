@@ -19,8 +19,10 @@ from gwas_support import (
     Cohort,
     Floats,
     chi_square,
-    parser,
+    judge,
+    main,
     print_table,
+    read_ancestry,
     read_results,
     read_table,
     run,
@@ -35,25 +37,16 @@ from scipy.stats import chi2
 TOLERANCE = 1e-3
 SMALL = "--samples 3000 --chromosomes 4 --variants 1000 --traits 3 --min-maf 0.03 --causal 60 --seed 11"
 ANCESTRIES = ("EUR", "AMR", "AFR")
-failures: list[str] = []
-
-
-def judge(name: str, passes: bool) -> str:
-    if not passes:
-        failures.append(name)
-    return "yes" if passes else "NO"
 
 
 def real_cohort(args: argparse.Namespace) -> tuple[Cohort, str]:
     """The real genotypes with simulated traits. Returns the variant whose AFR alleles alone raise y1."""
+    if args.data is None:
+        raise SystemExit("this section needs --data")
     cohort = Cohort(args.data / "lanc_1kg_admixed/admixed", args.work / "real")
     people, rng = read_table(Path(f"{cohort.genotypes}.psam")), np.random.default_rng(5)
     ids = pd.read_csv(f"{cohort.genotypes}.pvar", sep="\t")["ID"]
-    ancestry = np.empty((len(ids), len(people), 2), np.int8)
-    for person, line in enumerate(Path(f"{cohort.genotypes}.lanc").read_text().splitlines()[1:]):
-        stops, codes = zip(*(tract.split(":") for tract in line.split()), strict=True)
-        pairs = [[int(code[0]), int(code[1])] for code in codes]
-        ancestry[:, person] = np.repeat(pairs, np.diff([0, *map(int, stops)]), axis=0)
+    ancestry = read_ancestry(cohort)
     alleles = np.empty((len(ids), 2 * len(people)), np.int32)
     PgenReader(f"{cohort.genotypes}.pgen".encode()).read_alleles_range(0, len(ids), alleles)
     dosages = np.stack([(alleles.reshape(ancestry.shape) * (ancestry == k)).sum(2) for k in range(3)])
@@ -217,17 +210,5 @@ def against_agricola(args: argparse.Namespace) -> None:
     print_table(["Traits", "Our R²", "agricola's", "Ratio", "Passes"], prediction_accuracy(args))
 
 
-def main() -> None:
-    sections = {"oracle": against_oracle, "real": on_real_genotypes, "agricola": against_agricola}
-    flags = parser(__doc__, sections)
-    flags.add_argument("--data", type=Path, required=True, help="has lanc_1kg_admixed/")
-    args = flags.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
-    for section in args.only:
-        sections[section](args)
-    if failures:
-        raise SystemExit("missed: " + "; ".join(failures))
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, {"oracle": against_oracle, "real": on_real_genotypes, "agricola": against_agricola})

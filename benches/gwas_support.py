@@ -1,10 +1,9 @@
 """What the GWAS benchmarks share: cohorts on disk, the commands for them, and their results."""
 
 import argparse
-import os
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pgenlib import PgenReader, PgenWriter
 from scipy.special import gammainccinv
+from timing import peer_environment
 
 TESSERA = str(Path(__file__).resolve().parent.parent / "target/release/tessera")
 AGRICOLA = str(Path(sys.executable).parent / "agricola")
@@ -20,20 +20,35 @@ STEP1_WORKLOAD = "--samples 20000 --chromosomes 10 --variants 2000 --traits 10 -
 STEP2_WORKLOAD = "--samples 20000 --chromosomes 2 --variants 10000 --cm 10 --traits 10 --seed 3"
 
 Floats = NDArray[np.float64]
+failures: list[str] = []
 
 
-def parser(description: str | None, sections: Iterable[str]) -> argparse.ArgumentParser:
+def judge(name: str, passes: bool | np.bool_) -> str:
+    if not passes:
+        failures.append(name)
+    return "yes" if passes else "NO"
+
+
+def main(description: str | None, sections: dict[str, Callable[[argparse.Namespace], None]]) -> None:
+    """Run the chosen sections, and fail if `judge` was told of a miss."""
     flags = argparse.ArgumentParser(description=description)
     flags.add_argument("--tools", type=Path, required=True, help="has the simulator and the oracle")
+    flags.add_argument("--data", type=Path, help="has lanc_1kg_admixed/, for the sections on real genotypes")
     flags.add_argument("--work", type=Path, required=True, help="for simulated cohorts, kept between runs")
     flags.add_argument("--only", nargs="+", choices=list(sections), default=list(sections))
-    return flags
+    args = flags.parse_args()
+    args.work = args.work.resolve()
+    args.work.mkdir(parents=True, exist_ok=True)
+    for section in args.only:
+        sections[section](args)
+    if failures:
+        raise SystemExit("missed: " + "; ".join(failures))
 
 
 def run(*words: object) -> str:
-    """Run a command and return its output. Peers get the BLAS kernels that they would choose themselves."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, env=environment)
+    """Run a command and return its output."""
+    command = [str(word) for word in words]
+    done = subprocess.run(command, check=False, capture_output=True, text=True, env=peer_environment())
     if done.returncode != 0:
         raise SystemExit(f"failed: {' '.join(map(str, words))}\n{done.stdout}{done.stderr}")
     return done.stdout
@@ -61,7 +76,6 @@ class Cohort:
 
 
 def simulate(args: argparse.Namespace, name: str, flags: str, ancestries: int = 3) -> Cohort:
-    args.work.mkdir(parents=True, exist_ok=True)
     cohort = Cohort(args.work / name, args.work / name, ancestries)
     if not cohort.table("bt").exists():
         simulator = args.tools / "simulate_admixed.py"
@@ -85,6 +99,17 @@ def with_missing_calls(cohort: Cohort, rate: float) -> Cohort:
         for extension in ("pvar", "psam", "lanc"):
             Path(f"{prefix}.{extension}").write_bytes(Path(f"{cohort.genotypes}.{extension}").read_bytes())
     return Cohort(prefix, cohort.tables, cohort.ancestries)
+
+
+def read_ancestry(cohort: Cohort) -> NDArray[np.int8]:
+    """The codes by variant, person and haplotype."""
+    header, *lines = Path(f"{cohort.genotypes}.lanc").read_text().splitlines()
+    ancestry = np.empty((int(header.split()[0]), len(lines), 2), np.int8)
+    for person, line in enumerate(lines):
+        stops, codes = zip(*(tract.split(":") for tract in line.split()), strict=True)
+        pairs = [[int(code[0]), int(code[1])] for code in codes]
+        ancestry[:, person] = np.repeat(pairs, np.diff([0, *map(int, stops)]), axis=0)
+    return ancestry
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -24,7 +24,7 @@ fn check_row(cohort: &Cohort, values: &[f64], row: &Row, mode: Mode) -> usize {
     let (variant, ancestries): (usize, _) = (row["ID"][1..].parse().unwrap(), cohort.design.ancestries as u8);
     let (calls, pairs) = (&cohort.calls[variant], &cohort.ancestry[variant]);
     let is_called = |i: usize| {
-        !bits::get(&calls.missing, i) && !(bits::get(&calls.unphased, i) && pairs[i][0] != pairs[i][1])
+        !bits::get(&calls.missing, i) && (!bits::get(&calls.unphased, i) || pairs[i][0] == pairs[i][1])
     };
     let people: Vec<usize> = (0..values.len()).filter(|&i| is_called(i) && !values[i].is_nan()).collect();
     let column =
