@@ -167,10 +167,10 @@ def agricola_p_values(args: argparse.Namespace, cohort: Cohort) -> Iterator[list
             degrees = ours["DF_HET"] - is_difference if is_difference or name == "HET" else 1
             found, expected = (chi_square(frame[f"LOG10P_{name}"], degrees) for frame in (ours, theirs))
             if not is_difference or test == "score":
-                expected *= factor
+                expected = expected * factor.to_numpy()
             if is_difference and test == "score":
                 # Its residual variance is the null model's; the oracle's is the homogeneous model's.
-                expected /= 1 - chi_square(ours["LOG10P_HOM"], 1) / ours["N"]
+                expected = expected / (1 - chi_square(ours["LOG10P_HOM"], 1) / ours["N"].to_numpy())
             compared = np.isfinite(expected) & ((ours["DF_HET"] == 3) | (not is_difference))
             errors.append(np.max((np.abs(found - expected) / np.maximum(1, expected))[compared]))
         combined = (

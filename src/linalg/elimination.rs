@@ -3,7 +3,7 @@
 //! Eliminating a predictor leaves the later rows holding the cross-products of what it does not explain.
 //! That is an LDL' factorisation which can pass over redundant predictors and be read half-way.
 
-pub(super) const LANES: usize = 8;
+const LANES: usize = 8;
 
 /// The upper triangle of `X'X`, with `X'Y` beside it and the diagonal of `Y'Y`.
 ///
@@ -179,6 +179,29 @@ impl CrossProducts {
     pub fn initial_square(&self, predictor: usize) -> f64 {
         let removed = (0..predictor).map(|row| self.get(row, predictor).powi(2) * self.inverse_pivots[row]);
         self.get(predictor, predictor) + removed.sum::<f64>()
+    }
+
+    /// Whether each predictor that is not zero has at least `share` of its sum of squares left after those
+    /// before it, and all the products are finite.
+    pub fn is_well_conditioned(&self, share: f64) -> bool {
+        let mut rest = self.clone();
+        let is_distinct = |predictor: usize| {
+            let square = self.get(predictor, predictor);
+            square == 0.0 || rest.eliminate(predictor, share * square)
+        };
+        (0..self.predictors).all(is_distinct) && rest.squares.iter().all(|square| square.is_finite())
+    }
+
+    /// Turns coefficients of the eliminated predictors as [`Self::orthogonalize`] leaves them, each scaled to the
+    /// sum of squares of the first, into coefficients of all the predictors as they were.
+    pub fn restore_coefficients(&self, orthogonal: &[f64], coefficients: &mut [f64]) {
+        let mut orthogonal = orthogonal.iter();
+        for (predictor, coefficient) in coefficients.iter_mut().enumerate() {
+            let given = if self.is_eliminated(predictor) { orthogonal.next() } else { None };
+            *coefficient =
+                given.map_or(0.0, |given| given * (self.get(predictor, predictor) * self.get(0, 0)).sqrt());
+        }
+        self.substitute_backwards(0, coefficients);
     }
 
     /// ln det `X'X` over the eliminated predictors.

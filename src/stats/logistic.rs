@@ -1,12 +1,18 @@
 //! Logistic regression by Newton's method, with or without Firth's penalty.
 
+use super::saddlepoint::Risks;
 use super::sigmoid::{BLOCK, Sigmoid, sum, sum_of_logarithms};
-use crate::linalg::{CrossProducts, WeightedProducts};
+use crate::linalg::{CrossProducts, RoughProducts, WeightedProducts};
 use crate::simd::Simd;
 
 const MAX_ITERATIONS: usize = 100;
 /// A fit ends when the next step would take less than this off the deviance.
 const TOLERANCE: f64 = 2e-8;
+/// It also ends when no coefficient would move by more than this. With columns of about unit size, the
+/// weights and so a chi-square are then right to about this share.
+const SMALL_STEP: f64 = 1e-4;
+/// Single precision serves while each column has this share of its sum of squares to itself.
+const DISTINCT_SHARE: f64 = 2e-3;
 /// Keeps the weights above zero where a predictor separates cases from controls.
 const MAX_LOG_ODDS: f64 = 200.0;
 
@@ -30,36 +36,56 @@ pub enum Penalty {
 pub struct Logistic {
     simd: Simd,
     log_odds: Vec<f64>,
+    probabilities: Vec<f64>,
     roots: Vec<f64>,
     /// The residual over the weight, whose weighted regression on the columns is Newton's step.
     working: Vec<f64>,
     step: Vec<f64>,
     deviance: f64,
-    scratch: WeightedProducts,
+    rough: RoughProducts,
+    exact: WeightedProducts,
+    needs_exact: bool,
     /// The information, with the scores as its one response and the fitted columns eliminated.
     pub information: CrossProducts,
 }
 
 impl Logistic {
     pub fn new(simd: Simd) -> Self {
-        let (scratch, information) = Default::default();
-        let [log_odds, roots, working, step] = Default::default();
-        Self { simd, log_odds, roots, working, step, deviance: f64::NAN, scratch, information }
+        let (rough, exact, information) = Default::default();
+        let [log_odds, probabilities, roots, working, step] = Default::default();
+        Self {
+            simd,
+            log_odds,
+            probabilities,
+            roots,
+            working,
+            step,
+            deviance: f64::NAN,
+            rough,
+            exact,
+            needs_exact: false,
+            information,
+        }
+    }
+
+    /// Keeps the information in double precision, for a model that others are built on.
+    pub fn exact(simd: Simd) -> Self {
+        Self { needs_exact: true, ..Self::new(simd) }
     }
 
     /// Moves `coefficients` from their starting values to the estimates. Returns whether it got there.
     pub fn fit(&mut self, model: Model, penalty: Penalty, coefficients: &mut [f64]) -> bool {
-        let mut accepted = f64::INFINITY;
+        let (mut accepted, mut is_exact) = (f64::INFINITY, self.needs_exact);
         self.step.clear();
         self.step.resize(coefficients.len(), 0.0);
         for _ in 0..MAX_ITERATIONS {
             self.evaluate(model, coefficients);
-            self.regress(model, coefficients.len());
+            self.regress(model, coefficients.len(), &mut is_exact);
             let objective = match penalty {
                 Penalty::None => self.deviance,
                 Penalty::Firth => self.deviance - self.information.ln_determinant(),
             };
-            if objective.is_nan() || objective > accepted + 1e-10 * accepted.abs() {
+            if objective.is_nan() || objective > accepted + 1e-3 {
                 for (coefficient, step) in coefficients.iter_mut().zip(&mut self.step) {
                     *step /= 2.0;
                     *coefficient -= *step;
@@ -69,19 +95,20 @@ impl Logistic {
             accepted = objective;
             if penalty == Penalty::Firth {
                 self.add_pseudo_observations(model);
-                self.regress(model, coefficients.len());
+                self.regress(model, coefficients.len(), &mut is_exact);
             }
             let scores = self.information.predictors();
             self.information.solve(0, scores, &mut self.step);
             let gain =
                 |index| self.information.get(index, scores).powi(2) * self.information.inverse_pivot(index);
-            let is_done = (0..coefficients.len()).map(gain).sum::<f64>() < TOLERANCE;
+            let is_done = (0..coefficients.len()).map(gain).sum::<f64>() < TOLERANCE
+                || self.step.iter().all(|step| step.abs() < SMALL_STEP);
             coefficients.iter_mut().zip(&self.step).for_each(|(coefficient, step)| *coefficient += step);
             if is_done {
                 if penalty == Penalty::Firth {
                     // Standard errors come from the people alone, without their pseudo-observations.
                     self.evaluate(model, coefficients);
-                    self.regress(model, coefficients.len());
+                    self.regress(model, coefficients.len(), &mut is_exact);
                 }
                 return true;
             }
@@ -99,8 +126,8 @@ impl Logistic {
         self.deviance
     }
 
-    pub fn log_odds(&self) -> &[f64] {
-        &self.log_odds
+    pub fn risks(&self) -> Risks<'_> {
+        Risks { log_odds: &self.log_odds, probabilities: &self.probabilities }
     }
 
     /// The square roots of the weights, zero for people left out.
@@ -114,7 +141,7 @@ impl Logistic {
 
     fn evaluate(&mut self, model: Model, coefficients: &[f64]) {
         let people = model.outcome.len();
-        for values in [&mut self.log_odds, &mut self.roots, &mut self.working] {
+        for values in [&mut self.log_odds, &mut self.probabilities, &mut self.roots, &mut self.working] {
             values.resize(people, 0.0);
         }
         self.deviance = self.simd.run(
@@ -126,7 +153,8 @@ impl Logistic {
                     let log_odds = &mut self.log_odds[start..][..length];
                     log_odds.copy_from_slice(&model.offset[start..][..length]);
                     add_combination(log_odds, start, model.columns, coefficients);
-                    let outcome = &model.outcome[start..][..length];
+                    let (outcome, probabilities) =
+                        (&model.outcome[start..][..length], &mut self.probabilities[start..][..length]);
                     let (roots, working) =
                         (&mut self.roots[start..][..length], &mut self.working[start..][..length]);
                     for i in 0..length {
@@ -134,6 +162,8 @@ impl Logistic {
                             (!outcome[i].is_nan(), if outcome[i] == 1.0 { 1.0 } else { -1.0 });
                         let towards_outcome = sign * log_odds[i];
                         let sigmoid = Sigmoid::at(towards_outcome.clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS));
+                        let probability = if sign > 0.0 { sigmoid.probability } else { sigmoid.complement };
+                        probabilities[i] = if is_used { probability } else { 0.0 };
                         roots[i] = if is_used { sigmoid.root_variance } else { 0.0 };
                         working[i] = sign / sigmoid.probability;
                         normalizers[i] = if is_used { sigmoid.normalizer } else { 1.0 };
@@ -146,9 +176,16 @@ impl Logistic {
         );
     }
 
-    fn regress(&mut self, model: Model, fitted: usize) {
+    /// Once single precision has failed a fit, it stays with double.
+    fn regress(&mut self, model: Model, fitted: usize, is_exact: &mut bool) {
         let columns: Vec<&[f64]> = model.columns.iter().copied().chain([&self.working[..]]).collect();
-        self.scratch.compute(self.simd, &columns, model.columns.len(), &self.roots, &mut self.information);
+        if !*is_exact {
+            self.rough.compute(self.simd, &columns, model.columns.len(), &self.roots, &mut self.information);
+            *is_exact = !self.information.is_well_conditioned(DISTINCT_SHARE);
+        }
+        if *is_exact {
+            self.exact.compute(self.simd, &columns, model.columns.len(), &self.roots, &mut self.information);
+        }
         self.information.eliminate_independent(fitted);
     }
 
@@ -176,12 +213,10 @@ impl Logistic {
                     }
                     let (roots, working) =
                         (&mut self.roots[start..][..length], &mut self.working[start..][..length]);
-                    let log_odds = &self.log_odds[start..][..length];
+                    let probabilities = &self.probabilities[start..][..length];
                     for i in 0..length {
                         let weight = 1.0 + distances[i] * roots[i] * roots[i];
-                        working[i] = (working[i]
-                            + distances[i] * (0.5 - Sigmoid::at(log_odds[i]).probability))
-                            / weight;
+                        working[i] = (working[i] + distances[i] * (0.5 - probabilities[i])) / weight;
                         roots[i] *= weight.sqrt();
                     }
                 }
@@ -190,13 +225,35 @@ impl Logistic {
     }
 }
 
+/// Sets `total` to a combination of `columns`.
+pub fn combine(simd: Simd, total: &mut Vec<f64>, columns: &[&[f64]], coefficients: &[f64]) {
+    total.resize(columns[0].len(), 0.0);
+    simd.run(
+        #[inline(always)]
+        || {
+            for (start, block) in (0..).step_by(BLOCK).zip(total.chunks_mut(BLOCK)) {
+                block.fill(0.0);
+                add_combination(block, start, columns, coefficients);
+            }
+        },
+    );
+}
+
 /// Adds a combination of `columns`, from person `start` on, to `total`.
 #[inline(always)]
 pub fn add_combination(total: &mut [f64], start: usize, columns: &[&[f64]], coefficients: &[f64]) {
-    for (column, &coefficient) in
-        columns.iter().zip(coefficients).filter(|(_, coefficient)| **coefficient != 0.0)
-    {
-        total.iter_mut().zip(&column[start..]).for_each(|(total, value)| *total += coefficient * value);
+    let count = columns.len().min(coefficients.len());
+    let ((fours, last_columns), (factors, last_factors)) =
+        (columns[..count].as_chunks::<4>(), coefficients[..count].as_chunks::<4>());
+    // Four at a time keep as many streams of memory going, and store the total a quarter as often.
+    for (columns, factors) in fours.iter().zip(factors) {
+        let [a, b, c, d] = columns.map(|column| &column[start..][..total.len()]);
+        for (i, total) in total.iter_mut().enumerate() {
+            *total += (factors[0] * a[i] + factors[1] * b[i]) + (factors[2] * c[i] + factors[3] * d[i]);
+        }
+    }
+    for (column, factor) in last_columns.iter().zip(last_factors) {
+        total.iter_mut().zip(&column[start..]).for_each(|(total, value)| *total += factor * value);
     }
 }
 
@@ -227,7 +284,7 @@ mod tests {
     fn a_two_by_two_table_gives_its_odds_ratio_and_woolf_variance() {
         for simd in Simd::supported() {
             let (logistic, effect) = fit_table([12, 30, 25, 700], Penalty::None, simd);
-            assert!((effect - (12.0f64 * 700.0 / (30.0 * 25.0)).ln()).abs() < 1e-7);
+            assert!((effect - (12.0f64 * 700.0 / (30.0 * 25.0)).ln()).abs() < 1e-6);
             let variance = logistic.information.inverse_pivot(1);
             assert!((variance / (1.0 / 12.0 + 1.0 / 30.0 + 1.0 / 25.0 + 1.0 / 700.0) - 1.0).abs() < 1e-4);
             let cells = [(12.0, 42.0), (30.0, 42.0), (25.0, 725.0), (700.0, 725.0)];

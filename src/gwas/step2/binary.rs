@@ -1,31 +1,44 @@
-//! What a binary trait needs beyond the sums: refits, saddlepoints, and Wald and Firth estimates.
+//! The logistic fits of a binary trait: refitted null models, and Wald and Firth estimates.
 //!
 //! The sums give score tests in which the local ancestries take one Newton step from the null model. That
 //! is close, and enough where p is large. Everything here costs passes over all people, and is done for
 //! the rest.
 
-use super::effects::{self, Dispersion, Effect, Eligible, Floors, Tests};
+use super::correction::{Corrector, NOMINAL, NullFit, needs_saddlepoint};
+use super::effects::{self, ByAncestry, Dispersion, Effect, Eligible, Floors, Tests};
+use super::null::LogisticNull;
 use super::{Correction, Options, TestKind};
 use crate::formats::ancestry::MAX_ANCESTRIES;
 use crate::formats::results::Status;
+use crate::linalg::CrossProducts;
 use crate::simd::Simd;
-use crate::stats::logistic::{Logistic, Model, Penalty, add_combination};
-use crate::stats::saddlepoint::Score;
-use crate::stats::tails::{chi_square_with_tail, ln_chi_square};
+use crate::stats::logistic::{Logistic, Model, Penalty, combine};
+use crate::stats::tails::ln_chi_square;
 
-/// The chi-square at p = 0.05. Nearer the centre the normal tail is good, and saddlepoints are unstable.
-const NOMINAL: f64 = 3.841;
+/// Room for what the bounds on a refitted chi-square leave out.
+const MARGIN: f64 = 1.15;
 
 /// One trait at one variant.
 pub(super) struct Problem<'a> {
     /// NaN without the trait or the call.
     pub outcome: &'a [f64],
-    pub offset: &'a [f64],
-    /// The covariates and the local ancestries, with the covariates' coefficients under the null model.
+    pub null: &'a LogisticNull,
+    /// The covariates and the local ancestries.
     pub nuisance: &'a [&'a [f64]],
-    pub start: &'a [f64],
     pub dosages: &'a [&'a [f64]],
+    /// The people without a call.
+    pub missing: &'a [usize],
     pub eligible: &'a Eligible,
+}
+
+/// The tests from the sums, with their cross-products, which start with so many orthogonal covariates.
+pub(super) struct Summed<'a> {
+    pub products: &'a CrossProducts,
+    pub tests: Tests,
+    pub covariates: usize,
+    /// The ancestries in the null model, and how many haplotypes each ancestry has.
+    pub adjusted: &'a [usize],
+    pub haplotypes: &'a ByAncestry<f64>,
 }
 
 /// Whether a chi-square that may be `slack` times too small could have p below 1e-3.
@@ -33,60 +46,105 @@ fn may_be_small(chi_square: f64, degrees: usize, slack: f64) -> bool {
     chi_square * slack > 10.0 && ln_chi_square(chi_square * slack, degrees) < 1e-3f64.ln()
 }
 
-/// Whether the normal tail may be off by more than 1%. By Edgeworth's series its relative error is about
-/// z⁴/24 + z⁶/72 over the information, which is roughly the number of cases expected among carriers.
-fn needs_saddlepoint(effect: &Effect) -> bool {
-    let Effect { chi_square, standard_error, .. } = *effect;
-    chi_square > NOMINAL && chi_square.powi(2) * (3.0 + chi_square) / 72.0 * standard_error.powi(2) > 0.01
-}
-
 fn all_effects(tests: &Tests) -> impl Iterator<Item = &Effect> {
     tests.ancestries.iter().chain([&tests.homogeneous])
 }
 
-/// By what factor the weights, and with them a chi-square, can change under `steps` in the log odds.
-fn slack(steps: impl Iterator<Item = f64>) -> f64 {
-    let (least, most) = steps.fold((0.0f64, 0.0f64), |(least, most), step| (least.min(step), most.max(step)));
-    1.1 * (most - least).exp()
+/// `gained` is what the ancestries' chi-squares may gain. Fitting their shared effect changes the weights too.
+fn difference_needs_refit(tests: &Tests, gained: f64) -> bool {
+    let slack = MARGIN.powi(2) * tests.homogeneous.beta.abs().min(1.5).exp();
+    tests.degrees > 1 && may_be_small(tests.difference + gained, tests.degrees - 1, slack)
 }
 
-fn difference_needs_refit(tests: &Tests, ancestry_slack: f64) -> bool {
-    let slack = ancestry_slack * slack([tests.homogeneous.beta.clamp(-1.5, 1.5)].into_iter());
-    tests.degrees > 1 && may_be_small(tests.difference, tests.degrees - 1, slack)
-}
+impl Summed<'_> {
+    pub fn needs_all_people(&self, options: &Options) -> bool {
+        self.needs_refit(options)
+            || (options.correction != Correction::None && all_effects(&self.tests).any(needs_saddlepoint))
+    }
 
-/// Whether the tests from the sums are not final. `steps` are the local ancestries' Newton steps.
-pub(super) fn needs_refit(options: &Options, tests: &Tests, steps: &[f64]) -> bool {
-    let slack = slack(steps.iter().copied());
-    let needs_correction = |effect: &Effect| match options.correction {
-        Correction::None => false,
-        Correction::Saddlepoint => needs_saddlepoint(effect),
-        Correction::Firth => effect.chi_square > NOMINAL,
-    };
-    options.test == TestKind::Wald
-        || !options.adjusts_for_ancestry
-        || all_effects(tests)
-            .any(|effect| needs_correction(effect) || may_be_small(effect.chi_square, 1, slack))
-        || may_be_small(tests.heterogeneous, tests.degrees, slack)
-        || difference_needs_refit(tests, slack)
+    fn needs_refit(&self, options: &Options) -> bool {
+        if options.test == TestKind::Wald || !options.adjusts_for_ancestry {
+            return true;
+        }
+        let (tests, slacks) = (&self.tests, self.slacks());
+        let effects = || tests.ancestries.iter().zip(slacks).filter(|(effect, _)| effect.is_tested());
+        let gained: f64 = effects().map(|(effect, slack)| effect.chi_square * (slack - 1.0)).sum();
+        (options.correction == Correction::Firth
+            && all_effects(tests).any(|effect| effect.chi_square > NOMINAL))
+            || effects().any(|(effect, slack)| may_be_small(effect.chi_square, 1, MARGIN * slack))
+            || may_be_small(tests.homogeneous.chi_square, 1, MARGIN * slacks.into_iter().fold(1.0, f64::max))
+            || may_be_small(tests.heterogeneous + gained, tests.degrees, MARGIN)
+            || difference_needs_refit(tests, gained)
+    }
+
+    /// By what factor a refit can raise each ancestry's chi-square. Its variance follows the weights of that
+    /// ancestry's haplotypes, which fall as far as its coefficient lies below the average haplotype's.
+    fn slacks(&self) -> ByAncestry<f64> {
+        let (mut steps, mut by_ancestry) = ([0.0; MAX_ANCESTRIES], [0.0; MAX_ANCESTRIES]);
+        self.products.solve(self.covariates, self.products.predictors(), &mut steps[..self.adjusted.len()]);
+        self.adjusted.iter().zip(steps).for_each(|(&k, step)| by_ancestry[k] = step);
+        let total: f64 = by_ancestry.iter().zip(self.haplotypes).map(|(step, count)| step * count).sum();
+        let (average, mut slacks) = (total / self.haplotypes.iter().sum::<f64>(), [1.0; MAX_ANCESTRIES]);
+        for k in 0..=self.adjusted.len() {
+            let below = average - by_ancestry[k];
+            slacks[k] = (1.2 * below).max(-0.3 * below).exp();
+        }
+        slacks
+    }
+
+    /// Coefficients of these cross-products' first predictors, as coefficients of the dense columns.
+    fn restore(&self, null: &LogisticNull, summed: &[f64]) -> Vec<f64> {
+        let (orthogonal, others) = summed.split_at(self.covariates);
+        let mut coefficients = vec![0.0; null.coefficients.len()];
+        null.information.restore_coefficients(orthogonal, &mut coefficients);
+        coefficients.extend(others);
+        coefficients
+    }
+
+    /// The null model's first Newton step, unless it is so long that it may overshoot.
+    fn first_step(&self, problem: &Problem) -> Option<Vec<f64>> {
+        let mut step = vec![0.0; self.products.predictors() - problem.dosages.len()];
+        self.products.solve(0, self.products.predictors(), &mut step);
+        Some(self.restore(problem.null, &step)).filter(|step| step.iter().all(|step| step.abs() < 1.0))
+    }
 }
 
 pub(super) struct Refitter {
     simd: Simd,
     logistic: Logistic,
+    corrector: Corrector,
     combination: Vec<f64>,
 }
 
 impl Refitter {
     pub fn new(simd: Simd) -> Self {
-        Self { simd, logistic: Logistic::new(simd), combination: Vec::new() }
+        Self { simd, logistic: Logistic::new(simd), corrector: Corrector::new(simd), combination: Vec::new() }
     }
 
-    pub fn test(&mut self, options: &Options, problem: &Problem) -> Tests {
-        let (mut null, mut tests) = (problem.start.to_vec(), [Tests::NONE]);
-        null.resize(problem.nuisance.len(), 0.0);
-        let columns = [problem.nuisance, problem.dosages].concat();
-        if !self.logistic.fit(problem.model(&columns), Penalty::None, &mut null) {
+    pub fn test(&mut self, options: &Options, problem: &Problem, summed: Option<Summed>) -> Tests {
+        let columns = &[problem.nuisance, problem.dosages].concat();
+        let (ancestries, missing) = (problem.dosages.len(), problem.missing);
+
+        if let Some(summed) = summed.as_ref().filter(|summed| !summed.needs_refit(options)) {
+            let restore = &|coefficients: &[f64]| summed.restore(problem.null, coefficients);
+            let fit = NullFit {
+                information: summed.products,
+                risks: problem.null.risks(),
+                columns,
+                ancestries,
+                missing,
+                restore,
+            };
+            let mut tests = summed.tests;
+            self.corrector.correct(&fit, &summed.tests).apply(&mut tests, false);
+            return tests;
+        }
+
+        let mut null = summed
+            .and_then(|summed| summed.first_step(problem))
+            .unwrap_or_else(|| vec![0.0; problem.nuisance.len()]);
+        null.iter_mut().zip(&problem.null.coefficients).for_each(|(step, coefficient)| *step += coefficient);
+        if !self.logistic.fit(problem.model(columns), Penalty::None, &mut null) {
             let diverged = Effect::untested(Status::Diverged);
             return Tests {
                 ancestries: [diverged; MAX_ANCESTRIES],
@@ -95,13 +153,15 @@ impl Refitter {
                 ..Tests::NONE
             };
         }
-        let (information, ancestries) = (&mut self.logistic.information, problem.dosages.len());
+        let (information, mut tests) = (&mut self.logistic.information, [Tests::NONE]);
         let floors = Floors::of_rounding(information, ancestries);
         effects::test(information, ancestries, problem.eligible, &floors, Dispersion::Known, &mut tests);
         let [score] = tests;
 
+        let (information, risks) = (&self.logistic.information, self.logistic.risks());
+        let fit = NullFit { information, risks, columns, ancestries, missing, restore: &<[f64]>::to_vec };
         let corrected =
-            (options.correction != Correction::None).then(|| self.saddlepoints(problem, &columns, &score));
+            (options.correction != Correction::None).then(|| self.corrector.correct(&fit, &score));
         let is_nominal = all_effects(&score).any(|effect| effect.chi_square > NOMINAL);
         let mut tests = match options.test {
             TestKind::Score => score,
@@ -206,7 +266,7 @@ impl Refitter {
         score: &Tests,
         tests: &mut Tests,
     ) {
-        if options.adjusts_for_ancestry && !difference_needs_refit(score, 1.0) {
+        if options.adjusts_for_ancestry && !difference_needs_refit(score, 0.0) {
             return;
         }
         let (kept, columns) = problem.tested(score);
@@ -238,110 +298,15 @@ impl Refitter {
             tests.difference = self.fit_effects(problem, null, score, Penalty::None).difference;
         }
     }
-
-    /// Call while the fitter still holds the null model, whose `columns` end with the dosages.
-    fn saddlepoints(&mut self, problem: &Problem, columns: &[&[f64]], score: &Tests) -> Corrected {
-        let (first, ancestries) = (problem.nuisance.len(), problem.dosages.len());
-        let mut corrected = Corrected::default();
-        let (mut coefficients, mut betas) = (vec![0.0; columns.len()], vec![0.0; ancestries]);
-        for (k, effect) in
-            score.ancestries.iter().enumerate().take(ancestries).filter(|(_, effect)| effect.is_tested())
-        {
-            betas[k] = effect.beta;
-            if needs_saddlepoint(effect) {
-                // The estimate is itself a weighted sum of residuals.
-                self.logistic.information.inverse_column(0, first + k, &mut coefficients);
-                let chi_square = self.saddlepoint(problem, columns, &coefficients, effect.beta);
-                betas[k] *= (chi_square / effect.chi_square).sqrt();
-                corrected.ancestries[k] = Some(chi_square);
-            }
-        }
-        // Each estimate now stands where a normal one with its tail would, so their joint test is normal too.
-        let is_changed = corrected.ancestries.iter().any(Option::is_some);
-        corrected.heterogeneous =
-            is_changed.then(|| self.logistic.information.inner_product(first, &betas, &betas));
-
-        if needs_saddlepoint(&score.homogeneous) {
-            coefficients.fill(0.0);
-            coefficients[first..].fill(1.0);
-            let mut explained = vec![0.0; first];
-            for dosage in first..columns.len() {
-                self.logistic.information.solve(0, dosage, &mut explained);
-                coefficients
-                    .iter_mut()
-                    .zip(&explained)
-                    .for_each(|(coefficient, explained)| *coefficient -= explained);
-            }
-            let Effect { beta, standard_error, .. } = score.homogeneous;
-            corrected.homogeneous =
-                Some(self.saddlepoint(problem, columns, &coefficients, beta / standard_error.powi(2)));
-        }
-        corrected
-    }
-
-    /// The chi-square with the saddlepoint tail of the score of a combination of `columns`.
-    fn saddlepoint(
-        &mut self,
-        problem: &Problem,
-        columns: &[&[f64]],
-        coefficients: &[f64],
-        observed: f64,
-    ) -> f64 {
-        combine(self.simd, &mut self.combination, columns, coefficients);
-        for (value, outcome) in self.combination.iter_mut().zip(problem.outcome) {
-            *value = if outcome.is_nan() { 0.0 } else { *value };
-        }
-        let score = Score { coefficients: &self.combination, log_odds: self.logistic.log_odds() };
-        chi_square_with_tail(score.ln_two_sided(self.simd, observed).min(-1e-6))
-    }
-}
-
-fn combine(simd: Simd, total: &mut Vec<f64>, columns: &[&[f64]], coefficients: &[f64]) {
-    const BLOCK: usize = 1024;
-    total.clear();
-    total.resize(columns[0].len(), 0.0);
-    simd.run(
-        #[inline(always)]
-        || {
-            for (start, block) in (0..).step_by(BLOCK).zip(total.chunks_mut(BLOCK)) {
-                add_combination(block, start, columns, coefficients);
-            }
-        },
-    );
 }
 
 impl<'a> Problem<'a> {
     fn model(&self, columns: &'a [&'a [f64]]) -> Model<'a> {
-        Model { outcome: self.outcome, offset: self.offset, columns }
+        Model { outcome: self.outcome, offset: &self.null.offset, columns }
     }
 
     /// The ancestries that the score tests kept, and their dosages.
     fn tested(&self, score: &Tests) -> (Vec<usize>, Vec<&'a [f64]>) {
         self.dosages.iter().copied().enumerate().filter(|&(k, _)| score.ancestries[k].is_tested()).unzip()
-    }
-}
-
-/// The chi-squares that saddlepoints replace.
-#[derive(Default)]
-struct Corrected {
-    ancestries: [Option<f64>; MAX_ANCESTRIES],
-    homogeneous: Option<f64>,
-    heterogeneous: Option<f64>,
-}
-
-impl Corrected {
-    /// Unless it `keeps_errors`, a standard error becomes the one that gives the corrected p-value, which
-    /// is what a meta-analysis of effects and errors needs.
-    fn apply(self, tests: &mut Tests, keeps_errors: bool) {
-        let effects = tests.ancestries.iter_mut().chain([&mut tests.homogeneous]);
-        for (effect, corrected) in effects.zip(self.ancestries.into_iter().chain([self.homogeneous])) {
-            if let Some(chi_square) = corrected {
-                effect.chi_square = chi_square;
-                if !keeps_errors {
-                    effect.standard_error = effect.beta.abs() / chi_square.sqrt();
-                }
-            }
-        }
-        tests.heterogeneous = self.heterogeneous.unwrap_or(tests.heterogeneous);
     }
 }

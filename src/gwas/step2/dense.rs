@@ -50,6 +50,10 @@ impl DenseVariant {
         covariates.iter().copied().chain(adjusted.iter().map(|&k| &self.ancestry[k][..])).collect()
     }
 
+    pub fn missing(&self) -> &[usize] {
+        &self.missing
+    }
+
     pub fn dosages(&self) -> Vec<&[f64]> {
         self.dosage.iter().map(Vec::as_slice).collect()
     }

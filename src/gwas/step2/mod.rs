@@ -2,12 +2,14 @@
 //!
 //! For each chromosome, [`null`] fits the covariates and lays out a row of numbers per person.
 //! [`carrier_sums`] adds up the rows of a variant's carriers, [`moments`] makes cross-products of those sums
-//! and of the running ones in [`ancestry`], and [`effects`] solves them. [`dense`] and [`binary`] do the few
-//! fits that need all people again. A run is cut into parts, which are the units of sharding and resuming.
+//! and of the running ones in [`ancestry`], and [`effects`] solves them. [`dense`], [`binary`] and
+//! [`correction`] do the few fits that need all people again. A run is cut into parts, which are the units of
+//! sharding and resuming.
 
 mod ancestry;
 mod binary;
 mod carrier_sums;
+mod correction;
 mod dense;
 mod effects;
 mod moments;
@@ -238,7 +240,7 @@ impl<'a> Step2<'a> {
         let offsets: usize = self.predictions.iter().map(|predictions| 4 * predictions.without.len()).sum();
         let per_person = 300
             + 8 * covariates
-            + 40 * traits
+            + 56 * traits
             + 4 * groups * (covariates + 2)
             + offsets
             + threads * (130 + 16 * ancestries);

@@ -10,6 +10,7 @@ use crate::gwas::{Cohort, Trait, TraitKind};
 use crate::linalg::{CrossProducts, WeightedProducts};
 use crate::simd::Simd;
 use crate::stats::logistic::{Logistic, Model, Penalty};
+use crate::stats::saddlepoint::Risks;
 use crate::{Error, Result};
 
 /// Traits that weigh people alike: quantitative ones that the same people have, or a single binary one.
@@ -36,10 +37,22 @@ pub(super) enum NullModel {
         is_known: Vec<f64>,
         responses: Vec<Vec<f64>>,
     },
-    Logistic {
-        offset: Vec<f64>,
-        coefficients: Vec<f64>,
-    },
+    Logistic(LogisticNull),
+}
+
+pub(super) struct LogisticNull {
+    pub offset: Vec<f64>,
+    pub coefficients: Vec<f64>,
+    /// With the covariates eliminated.
+    pub information: CrossProducts,
+    log_odds: Vec<f64>,
+    probabilities: Vec<f64>,
+}
+
+impl LogisticNull {
+    pub fn risks(&self) -> Risks<'_> {
+        Risks { log_odds: &self.log_odds, probabilities: &self.probabilities }
+    }
 }
 
 impl Group {
@@ -52,7 +65,7 @@ impl Group {
     pub fn count_columns(&self) -> (usize, Option<usize>) {
         match self.model {
             NullModel::Linear { .. } => (self.first_column, None),
-            NullModel::Logistic { .. } => {
+            NullModel::Logistic(_) => {
                 (self.regression_columns().end, Some(self.regression_columns().end + 1))
             }
         }
@@ -165,7 +178,7 @@ fn fit_linear(
 fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd) -> Result<Fitted> {
     let Trait { name, values, coefficients, .. } = &cohort.traits[index];
     offset.iter_mut().filter(|offset| offset.is_nan()).for_each(|offset| *offset = 0.0);
-    let (mut logistic, mut coefficients) = (Logistic::new(simd), coefficients.clone());
+    let (mut logistic, mut coefficients) = (Logistic::exact(simd), coefficients.clone());
     if !logistic.fit(
         Model { outcome: values, offset: &offset, columns: &cohort.covariates() },
         Penalty::None,
@@ -176,7 +189,9 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
         )));
     }
     let working = Some([logistic.roots().to_vec(), logistic.working_residuals().to_vec()]);
-    let products = logistic.information;
+    let Risks { log_odds, probabilities } = logistic.risks();
+    let (log_odds, probabilities, products) =
+        (log_odds.to_vec(), probabilities.to_vec(), logistic.information);
     let group = Group {
         traits: vec![index],
         first_column: 0,
@@ -184,7 +199,13 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
         total_weight: products.get(0, 0),
         scales: vec![1.0],
         squares: vec![f64::NAN],
-        model: NullModel::Logistic { offset, coefficients },
+        model: NullModel::Logistic(LogisticNull {
+            offset,
+            coefficients,
+            information: products.clone(),
+            log_odds,
+            probabilities,
+        }),
     };
     Ok(Fitted { group, products, working })
 }

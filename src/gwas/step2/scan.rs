@@ -76,15 +76,7 @@ impl Scanner {
             sorter: Sorter::new(Classes(ancestries)),
             reference_planes: Default::default(),
             sums: ClassSums::default(),
-            tester: Tester {
-                moments,
-                products,
-                dense,
-                is_dense_loaded: false,
-                refitter: Refitter::new(simd),
-                outcome,
-                tests,
-            },
+            tester: Tester { moments, products, dense, refitter: Refitter::new(simd), outcome, tests },
         }
     }
 
@@ -143,7 +135,7 @@ impl Scanner {
                             &walker.pairs,
                             &pair_sums,
                         );
-                        self.tester.is_dense_loaded = false;
+                        self.tester.dense.is_loaded = false;
                         let variant =
                             Variant { slot, summed, pairs: &walker.pairs[..context.cohort.people.len()] };
                         for group in &context.null.groups {
@@ -214,8 +206,7 @@ struct Variant<'a> {
 struct Tester {
     moments: Moments,
     products: CrossProducts,
-    dense: DenseVariant,
-    is_dense_loaded: bool,
+    dense: LazyDense,
     refitter: Refitter,
     outcome: Vec<f64>,
     tests: Vec<Tests>,
@@ -240,30 +231,55 @@ impl Tester {
 
         let people = counts.haplotypes.iter().sum::<f64>() / 2.0;
         let dispersion = match (&group.model, options.test) {
-            (NullModel::Logistic { .. }, _) => Dispersion::Known,
+            (NullModel::Logistic(_), _) => Dispersion::Known,
             (_, TestKind::Score) => Dispersion::FromNull(people),
             (_, TestKind::Wald) => Dispersion::FromFit(people),
         };
         self.tests.resize(group.traits.len(), Tests::NONE);
-        let mut is_final =
-            match self.moments.regress(simd, variant.summed, group, adjusted, &mut self.products) {
-                Some(floors) => effects::test(
-                    &mut self.products,
-                    ancestries,
-                    &eligible,
-                    &floors,
-                    dispersion,
-                    &mut self.tests,
-                ),
-                None => false,
-            };
-        if is_final && case_column.is_some() {
-            let steps = &mut [0.0; MAX_ANCESTRIES][..adjusted.len()];
-            self.products.solve(group.covariates, self.products.predictors(), steps);
-            is_final = !binary::needs_refit(options, &self.tests[0], steps);
-        }
-        if !is_final {
-            self.test_densely(context, variant, group, adjusted, &eligible, dispersion);
+        let is_final = match self.moments.regress(simd, variant.summed, group, adjusted, &mut self.products) {
+            Some(floors) => {
+                effects::test(&mut self.products, ancestries, &eligible, &floors, dispersion, &mut self.tests)
+            }
+            None => false,
+        };
+        if let NullModel::Logistic(null) = &group.model {
+            // A summed model that is not final is no start either.
+            let summed = is_final.then(|| binary::Summed {
+                products: &self.products,
+                tests: self.tests[0],
+                covariates: group.covariates,
+                adjusted,
+                haplotypes: &counts.haplotypes,
+            });
+            if summed.as_ref().is_none_or(|summed| summed.needs_all_people(options)) {
+                let dense = self.dense.of(context, variant);
+                let outcome = dense.among_called(
+                    &context.cohort.traits[group.traits[0]].values,
+                    f64::NAN,
+                    &mut self.outcome,
+                );
+                let (nuisance, dosages) = (&dense.nuisance(context.covariates, adjusted), &dense.dosages());
+                let problem = binary::Problem {
+                    outcome,
+                    null,
+                    nuisance,
+                    dosages,
+                    missing: dense.missing(),
+                    eligible: &eligible,
+                };
+                self.tests[0] = self.refitter.test(options, &problem, summed);
+            }
+        } else if !is_final && let NullModel::Linear { is_known, responses } = &group.model {
+            let dense = self.dense.of(context, variant);
+            dense.regress(
+                simd,
+                &dense.nuisance(context.covariates, adjusted),
+                is_known,
+                responses,
+                &mut self.products,
+            );
+            let floors = Floors::of_rounding(&self.products, ancestries);
+            effects::test(&mut self.products, ancestries, &eligible, &floors, dispersion, &mut self.tests);
         }
         let frequencies = Frequencies::new(&counts, cases.as_ref(), ancestries);
         for ((&index, tests), &scale) in group.traits.iter().zip(&self.tests).zip(&group.scales) {
@@ -276,50 +292,21 @@ impl Tester {
             );
         }
     }
+}
 
-    fn test_densely(
-        &mut self,
-        context: Context,
-        variant: &Variant,
-        group: &Group,
-        adjusted: &[usize],
-        eligible: &Eligible,
-        dispersion: Dispersion,
-    ) {
-        if !std::mem::replace(&mut self.is_dense_loaded, true) {
-            self.dense.load(context.simd, &variant.slot.calls, variant.pairs, context.ancestries);
+/// The dense form of the variant at hand, made when a group first asks for it.
+#[derive(Default)]
+struct LazyDense {
+    variant: DenseVariant,
+    is_loaded: bool,
+}
+
+impl LazyDense {
+    fn of(&mut self, context: Context, variant: &Variant) -> &DenseVariant {
+        if !std::mem::replace(&mut self.is_loaded, true) {
+            self.variant.load(context.simd, &variant.slot.calls, variant.pairs, context.ancestries);
         }
-        let nuisance = self.dense.nuisance(context.covariates, adjusted);
-        match &group.model {
-            NullModel::Linear { is_known, responses } => {
-                self.dense.regress(context.simd, &nuisance, is_known, responses, &mut self.products);
-                let floors = Floors::of_rounding(&self.products, context.ancestries);
-                effects::test(
-                    &mut self.products,
-                    context.ancestries,
-                    eligible,
-                    &floors,
-                    dispersion,
-                    &mut self.tests,
-                );
-            }
-            NullModel::Logistic { offset, coefficients } => {
-                let outcome = self.dense.among_called(
-                    &context.cohort.traits[group.traits[0]].values,
-                    f64::NAN,
-                    &mut self.outcome,
-                );
-                let problem = binary::Problem {
-                    outcome,
-                    offset,
-                    nuisance: &nuisance,
-                    start: coefficients,
-                    dosages: &self.dense.dosages(),
-                    eligible,
-                };
-                self.tests[0] = self.refitter.test(context.options, &problem);
-            }
-        }
+        &self.variant
     }
 }
 
