@@ -153,6 +153,13 @@ def on_real_genotypes(args: argparse.Namespace) -> None:
     print_table(["Check", "Found", "Passes"], rows)
 
 
+def cauchy_error(frame: pd.DataFrame) -> float:
+    """How far a program's LOG10P_CCT is from the combination of its own two tests, where that has digits."""
+    tangents = np.tan(np.pi * (0.5 - 10 ** frame[["LOG10P_HET", "LOG10P_HOM"]]))
+    expected = np.log10(0.5 - np.arctan(tangents.mean(axis=1, skipna=False)) / np.pi)
+    return float((frame["LOG10P_CCT"] - expected)[expected > -10].abs().max())
+
+
 def agricola_p_values(args: argparse.Namespace, cohort: Cohort) -> Iterator[list[object]]:
     for test, adjustment in itertools.product(("score", "wald"), ("--adjust-lanc", "--no-adjust-lanc")):
         flags = [*cohort.step2("qt"), "--test-type", test, adjustment]
@@ -173,41 +180,50 @@ def agricola_p_values(args: argparse.Namespace, cohort: Cohort) -> Iterator[list
                 expected = expected / (1 - chi_square(ours["LOG10P_HOM"], 1) / ours["N"].to_numpy())
             compared = np.isfinite(expected) & ((ours["DF_HET"] == 3) | (not is_difference))
             errors.append(np.max((np.abs(found - expected) / np.maximum(1, expected))[compared]))
-        combined = (
-            (ours["LOG10P_CCT"] / theirs["LOG10P_CCT"] - 1)[theirs["LOG10P_CCT"].between(-12, -1)].abs().max()
-        )
-        verdict = judge(
-            f"agricola {test} {adjustment}", same_shape and max(errors) < TOLERANCE and combined < 0.01
-        )
+        combined = max(cauchy_error(frame) for frame in (ours, theirs))
+        verdict = judge(f"agricola {test} {adjustment}", same_shape and max(*errors, combined) < TOLERANCE)
         yield [f"{test}, `{adjustment}`", len(ours), f"{max(errors):.1e}", f"{combined:.1e}", verdict]
 
 
+def squared_correlations(args: argparse.Namespace, flags: list[object], target: pd.DataFrame) -> Floats:
+    """Ours and agricola's with `target`, each averaged over traits and chromosomes left out."""
+    for program in (AGRICOLA, TESSERA):
+        run(program, "step1", *flags, "--output", args.work / "fit")
+    theirs = pickle.loads((args.work / "fit.pkl").read_bytes())
+    ours = pd.read_parquet(args.work / "fit.loco.parquet").set_index(["phenotype", "IID"])
+    correlations = [
+        [ours.loc[name][left_out].corr(target[name]), np.corrcoef(theirs[left_out][name], target[name])[0, 1]]
+        for name, left_out in itertools.product(target, ours)
+    ]
+    return np.asarray(np.square(correlations).mean(axis=0))
+
+
 def prediction_accuracy(args: argparse.Namespace) -> Iterator[list[object]]:
-    """The squared correlation with the liability less the covariates, averaged over traits and chromosomes."""
+    """The target is the liability less the covariates. The folds alone move either program's R² by 1%."""
     cohort = simulate(
         args, "medium", "--samples 10000 --chromosomes 6 --variants 1000 --min-maf 0.05 --seed 12"
     )
     covariates = read_table(cohort.table("covar")).assign(one=1.0).to_numpy()
     target = read_table(cohort.table("qt"))
     target -= covariates @ np.linalg.lstsq(covariates, target, rcond=None)[0]
-    for traits, loocv in (("qt", []), ("qt_missing", []), ("bt", []), ("bt", ["--loocv"])):
-        for program in (AGRICOLA, TESSERA):
-            run(program, "step1", *cohort.step1(traits), *loocv, "--output", args.work / "fit")
-        theirs = pickle.loads((args.work / "fit.pkl").read_bytes())
-        ours = pd.read_parquet(args.work / "fit.loco.parquet").set_index(["phenotype", "IID"])
-        pairs = list(itertools.product(target, ours))
-        mine = np.mean([ours.loc[name][left_out].corr(target[name]) ** 2 for name, left_out in pairs])
-        other = np.mean(
-            [np.corrcoef(theirs[left_out][name], target[name])[0, 1] ** 2 for name, left_out in pairs]
-        )
-        verdict = judge(f"accuracy {traits} {loocv}", bool(mine >= 0.98 * other))
-        yield [" ".join([traits, *loocv]), f"{mine:.4f}", f"{other:.4f}", f"{mine / other:.3f}", verdict]
+    for traits, loocv, seeds in (("qt", [], 3), ("bt", [], 3), ("qt_missing", [], 1), ("bt", ["--loocv"], 1)):
+        runs = [[*cohort.step1(traits), *loocv, "--seed", 100 + index] for index in range(seeds)]
+        ours, theirs = np.mean([squared_correlations(args, flags, target) for flags in runs], axis=0)
+        name = " ".join([traits, *loocv])
+        yield [
+            name,
+            seeds,
+            f"{ours:.4f}",
+            f"{theirs:.4f}",
+            f"{ours / theirs:.3f}",
+            judge(name, ours >= 0.98 * theirs),
+        ]
 
 
 def against_agricola(args: argparse.Namespace) -> None:
-    header = ["Mode", "Rows", "Worst chi-square error", "Worst ratio of LOG10P_CCT, less 1", "Passes"]
+    header = ["Mode", "Rows", "Worst chi-square error", "Worst error of LOG10P_CCT", "Passes"]
     print_table(header, agricola_p_values(args, simulate(args, "small", SMALL)))
-    print_table(["Traits", "Our R²", "agricola's", "Ratio", "Passes"], prediction_accuracy(args))
+    print_table(["Traits", "Seeds", "Our R²", "agricola's", "Ratio", "Passes"], prediction_accuracy(args))
 
 
 if __name__ == "__main__":

@@ -26,9 +26,12 @@ from scipy.special import expit
 from scipy.stats import chi2
 
 NULL_COHORT = "--samples 10000 --chromosomes 4 --variants 5000 --siblings 0 --traits 1 --seed 21"
-FAMILIES = (
-    "--samples 10000 --chromosomes 20 --variants 1500 --siblings 1 --causal 2000 --min-maf 0.05 --seed 22"
-)
+GENOME = "--samples 10000 --chromosomes 20 --variants 1500 --min-maf 0.05 --seed 22"
+FAMILIES = {
+    "20% siblings, 200 causal variants": ("some_siblings", "--siblings 0.2 --causal 200"),
+    "All siblings, 200 causal variants": ("all_siblings", "--siblings 1 --causal 200"),
+    "All siblings, 2,000 causal variants": ("families", "--siblings 1 --causal 2000"),
+}
 TRAITS_PER_RUN = 100
 RUNS = 6
 TESTS = ("HOM", "HET", "CCT", "0", "2", "HET_VS_HOM")
@@ -77,36 +80,31 @@ def inflation(statistics: Floats) -> float:
     return float(np.nanmedian(statistics) / chi2.ppf(0.5, 1))
 
 
-def sibling_rows(args: argparse.Namespace) -> Iterator[list[object]]:
-    """The simulator puts causal variants on odd chromosomes only."""
-    cohort = simulate(args, "families", FAMILIES)
+def null_and_causal(args: argparse.Namespace, cohort: Cohort, *flags: object) -> tuple[float, float, float]:
+    """λ of both tests on the even chromosomes, where no variant is causal, and the mean at those that are."""
     causal = pd.read_csv(cohort.table("causal"), sep="\t", header=None)[0]
-    for traits in ("qt", "bt"):
-        run(TESSERA, "step1", *cohort.step1(traits), "--output", args.work / "fit")
-        baseline = 0.0
-        for prefix in ([], ["--step1-prefix", args.work / "fit"]):
-            results = step2(args.work, *cohort.step2(traits), *prefix)
-            is_null = (results["CHR"].astype(int) % 2 == 0).to_numpy()
-            homogeneous, heterogeneous = (chi_square(results[f"LOG10P_{test}"], 1) for test in JUDGED)
-            lambdas = [inflation(statistics[is_null]) for statistics in (homogeneous, heterogeneous)]
-            power = float(np.nanmean(homogeneous[results.index.isin(causal, level="ID")]))
-            verdict = ""
-            if prefix and traits == "qt":
-                verdict = judge(
-                    "siblings", all(abs(each - 1) <= 0.05 for each in lambdas) and power > baseline
-                )
-            baseline = power
-            yield [
-                traits,
-                "yes" if prefix else "no",
-                *(f"{each:.3f}" for each in lambdas),
-                f"{power:.3f}",
-                verdict,
-            ]
+    results = step2(args.work, *cohort.step2("qt"), *flags)
+    is_null = (results["CHR"].astype(int) % 2 == 0).to_numpy()
+    homogeneous, heterogeneous = (chi_square(results[f"LOG10P_{test}"], 1) for test in JUDGED)
+    power = float(np.nanmean(homogeneous[results.index.isin(causal, level="ID")]))
+    return inflation(homogeneous[is_null]), inflation(heterogeneous[is_null]), power
+
+
+def sibling_rows(args: argparse.Namespace) -> Iterator[list[object]]:
+    for label, (name, flags) in FAMILIES.items():
+        cohort = simulate(args, name, f"{GENOME} {flags}")
+        run(TESSERA, "step1", *cohort.step1("qt"), "--output", args.work / "fit")
+        before = null_and_causal(args, cohort)
+        after = null_and_causal(args, cohort, "--step1-prefix", args.work / "fit")
+        # Without step 1, part of each chi-square is inflation and not power.
+        gain = (after[2] / after[0]) / (before[2] / before[0])
+        verdict = judge(label, all(abs(each - 1) <= 0.05 for each in after[:2]) and gain > 1)
+        changes = (f"{old:.3f} to {new:.3f}" for old, new in zip(before, after, strict=True))
+        yield [label, *changes, f"{gain:.3f}", verdict]
 
 
 def siblings(args: argparse.Namespace) -> None:
-    header = ["Traits", "Step 1", "λ HOM", "λ HET", "Mean chi-square, causal", "Passes"]
+    header = ["Cohort", "λ HOM", "λ HET", "Mean chi-square, causal", "Gain in that over λ", "Passes"]
     print_table(header, sibling_rows(args))
 
 

@@ -16,3 +16,4 @@ mod privacy;
 mod study;
 mod support;
 mod textbook;
+mod workflow;

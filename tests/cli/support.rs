@@ -50,7 +50,7 @@ impl Folder {
         self.run("plink2", &format!("--memory 1000 {words}")).succeeds();
     }
 
-    fn run(&self, program: &str, words: &str) -> Run {
+    pub fn run(&self, program: &str, words: &str) -> Run {
         let output = Command::new(program).args(words.split_whitespace()).current_dir(self.0.path()).output();
         let output =
             output.unwrap_or_else(|error| panic!("{program}: {error}; tests/run installs what tests need"));
