@@ -9,6 +9,7 @@ pub mod summary;
 pub mod text;
 pub mod tsv;
 pub mod vcf;
+mod yaml;
 
 #[cfg(feature = "native")]
 pub mod ancestry;

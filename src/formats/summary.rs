@@ -125,6 +125,7 @@ impl Summary {
         if text.contains('&') {
             return Err(Error::in_file(file, "a summary holds no YAML anchors, and so no \"&\""));
         }
+        super::yaml::check_limits(&text).map_err(|cause| Error::in_file(file, cause))?;
         let stamp = serde_yaml::from_str(&text)
             .map_err(|cause| Error::in_file(file, format!("this is not {}: {cause}", FORMAT.description)))?;
         FORMAT.check(file, &stamp)?;
