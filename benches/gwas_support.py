@@ -118,7 +118,8 @@ def read_table(path: Path) -> pd.DataFrame:
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    frame.to_csv(path, sep="\t", na_rep="NA", index_label="#IID")
+    ids = pd.DataFrame({"#FID": frame.index, "IID": frame.index}, frame.index)
+    ids.join(frame).to_csv(path, sep="\t", na_rep="NA", index=False)
 
 
 def read_results(folder: Path) -> pd.DataFrame:
