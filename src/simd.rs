@@ -8,7 +8,7 @@ pub enum Level {
     Portable,
     /// AVX2 with FMA, BMI2 and POPCNT: Haswell, Zen and later.
     Avx2,
-    /// AVX-512 with VNNI, VBMI2 and VPOPCNTDQ: Ice Lake, Zen 4 and later.
+    /// AVX-512 with VBMI2 and VPOPCNTDQ: Ice Lake, Zen 4 and later.
     Avx512,
 }
 
@@ -35,7 +35,6 @@ impl Level {
                     && has!("avx512bw")
                     && has!("avx512dq")
                     && has!("avx512vl")
-                    && has!("avx512vnni")
                     && has!("avx512vbmi2")
                     && has!("avx512vpopcntdq")
             }
@@ -96,7 +95,7 @@ fn with_avx2<T>(kernel: impl FnOnce() -> T) -> T {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
-#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx512vbmi2,avx512vpopcntdq")]
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2,avx512vpopcntdq")]
 fn with_avx512<T>(kernel: impl FnOnce() -> T) -> T {
     kernel()
 }

@@ -233,7 +233,7 @@ fn parse_number(text: &str, decimal_comma: bool) -> Option<f64> {
 fn split(line: &str, separator: Separator, mut visit: impl FnMut(&str)) {
     match (separator, line.contains('"')) {
         (Separator::Spaces, false) => line.split_ascii_whitespace().for_each(visit),
-        (Separator::Character(character), false) => line.split(character).map(str::trim).for_each(visit),
+        (Separator::Character(character), false) => line.split([character]).map(str::trim).for_each(visit),
         (_, true) => {
             let delimiter =
                 if let Separator::Character(character) = separator { character as u8 } else { b' ' };

@@ -4,6 +4,7 @@ use crate::simd::Simd;
 /// Some of a file's people, in an order of the caller's choice.
 #[derive(Clone, Debug)]
 pub struct Subset {
+    people: usize,
     members: Vec<usize>,
     /// Present when the members keep the file's order, which lets whole words be packed at once.
     mask: Option<Vec<u64>>,
@@ -13,7 +14,7 @@ impl Subset {
     /// `members` are distinct indices below `people`.
     pub fn new(people: usize, members: Vec<usize>) -> Self {
         let mask = members.is_sorted().then(|| bits::from_members(people, members.iter().copied()));
-        Self { members, mask }
+        Self { people, members, mask }
     }
 
     pub fn members(&self) -> &[usize] {
@@ -35,6 +36,7 @@ impl Subset {
             #[inline(always)]
             || match &self.mask {
                 _ if !bits::any(plane) => {}
+                Some(_) if self.members.len() == self.people => taken[..plane.len()].copy_from_slice(plane),
                 Some(mask) => pack(simd, plane, mask, taken),
                 None => self.gather(plane, taken),
             },

@@ -53,8 +53,8 @@ impl Cohort {
             }
         };
         let (measured, covariates) =
-            rayon::join(|| columns.iter().map(read).collect::<Result<Vec<_>>>(), || read_covariates(sources));
-        let (measured, covariates) = (measured?, covariates?);
+            rayon::join(|| columns.par_iter().map(read).collect::<Vec<_>>(), || read_covariates(sources));
+        let (measured, covariates) = (measured.into_iter().collect::<Result<Vec<_>>>()?, covariates?);
 
         let roster = Roster::new(genotyped);
         let trait_rows = join(&roster, genotyped, table)?;
@@ -207,10 +207,9 @@ fn read_covariates<'a>(sources: &CohortSources<'a>) -> Result<Vec<Covariate<'a>>
     let categorical =
         sources.categorical_names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
     let columns = choose_columns(table, sources.covariate_names, &categorical)?;
-    columns
-        .into_iter()
-        .map(|column| Covariate::read(table, column, categorical.contains(&column), sources.minus_nine))
-        .collect()
+    let read = |column| Covariate::read(table, column, categorical.contains(&column), sources.minus_nine);
+    // Collected whole first, so that the error is always that of the leftmost column.
+    columns.into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Each genotyped person's row.

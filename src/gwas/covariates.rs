@@ -115,8 +115,11 @@ pub(super) fn basis(covariates: &[Covariate], rows: &[usize], notes: &mut Notes)
 fn extend_basis(basis: &mut Vec<Vec<f64>>, column: &[f64]) -> bool {
     /// A column that is printed with six digits follows from others only up to about this share.
     const REDUNDANT: f64 = 1e-9;
-    let mean_product = |left: &[f64], right: &[f64]| {
-        sum(&left.iter().zip(right).map(|(a, b)| a * b).collect::<Vec<_>>()) / left.len() as f64
+    let mut products = Vec::new();
+    let mut mean_product = |left: &[f64], right: &[f64]| {
+        products.clear();
+        products.extend(left.iter().zip(right).map(|(a, b)| a * b));
+        sum(&products) / left.len() as f64
     };
     let (mut column, _) = centre(column);
     let variance = mean_product(&column, &column);

@@ -7,7 +7,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::genome::Chromosome;
+use crate::genome::{Chromosome, bits};
 
 const HEIGHT: u32 = 340;
 const QQ_WIDTH: u32 = 360;
@@ -130,45 +130,35 @@ pub(super) fn frame<'a, 'b, 'c>(
 /// points is one segment: an element for each point would make a report of many plots ten times as large.
 struct Dots {
     spacing: usize,
-    /// A column of cells after another.
-    is_marked: Vec<bool>,
+    /// A bit per cell, with a column's after another's.
+    marked: Vec<u64>,
 }
 
 impl Dots {
+    /// Cells per column. The last is never marked, so that no run goes on into the next column.
+    const ROWS: usize = HEIGHT as usize + 2;
+
     /// `spacing` is in pixels.
     fn new(width: u32, spacing: usize) -> Self {
-        Self {
-            spacing,
-            is_marked: vec![false; (width as usize / spacing + 1) * (HEIGHT as usize / spacing + 1)],
-        }
-    }
-
-    fn rows(&self) -> usize {
-        HEIGHT as usize / self.spacing + 1
+        Self { spacing, marked: vec![0; bits::words_for((width as usize / spacing + 1) * Self::ROWS)] }
     }
 
     fn add(&mut self, (x, y): (i32, i32)) {
-        let [column, row] = [x, y].map(|pixel| pixel.max(0) as usize / self.spacing);
-        let index = column * self.rows() + row;
-        if let Some(cell) = self.is_marked.get_mut(index) {
-            *cell = true;
+        let [column, row] = [x, y.min(HEIGHT as i32)].map(|pixel| pixel.max(0) as usize / self.spacing);
+        let cell = column * Self::ROWS + row;
+        if cell < 64 * self.marked.len() {
+            bits::set(&mut self.marked, cell, true);
         }
     }
 
     fn onto(self, Plot(mut svg): Plot, RGBColor(red, green, blue): RGBColor) -> Plot {
-        let mut path = String::new();
-        for (column, cells) in
-            self.is_marked.chunks(self.rows()).enumerate().filter(|(_, cells)| cells.contains(&true))
-        {
-            let mut row = 0;
-            for run in cells.chunk_by(|a, b| a == b) {
-                if run[0] {
-                    let [x, y, length] = [column, row, run.len() - 1].map(|cells| cells * self.spacing);
-                    path += &format!("M{x} {y}v{length}");
-                }
-                row += run.len();
-            }
-        }
+        let cells: Vec<usize> = bits::ones(&self.marked).collect();
+        let segment = |run: &[usize]| {
+            let [x, y, length] =
+                [run[0] / Self::ROWS, run[0] % Self::ROWS, run.len() - 1].map(|cells| cells * self.spacing);
+            format!("M{x} {y}v{length}")
+        };
+        let path: String = cells.chunk_by(|a, b| a + 1 == *b).map(segment).collect();
         if let Some(end) = svg.rfind("</svg>").filter(|_| !path.is_empty()) {
             let style =
                 format!("stroke=\"rgb({red},{green},{blue})\" stroke-width=\"4\" stroke-linecap=\"round\"");

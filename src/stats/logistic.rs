@@ -75,7 +75,7 @@ impl Logistic {
 
     /// Moves `coefficients` from their starting values to the estimates. Returns whether it got there.
     pub fn fit(&mut self, model: Model, penalty: Penalty, coefficients: &mut [f64]) -> bool {
-        let (mut accepted, mut is_exact) = (f64::INFINITY, self.needs_exact);
+        let (mut accepted, mut last_gain, mut is_exact) = (f64::INFINITY, f64::NAN, self.needs_exact);
         self.step.clear();
         self.step.resize(coefficients.len(), 0.0);
         for _ in 0..MAX_ITERATIONS {
@@ -101,8 +101,17 @@ impl Logistic {
             self.information.solve(0, scores, &mut self.step);
             let gain =
                 |index| self.information.get(index, scores).powi(2) * self.information.inverse_pivot(index);
-            let is_done = (0..coefficients.len()).map(gain).sum::<f64>() < TOLERANCE
-                || self.step.iter().all(|step| step.abs() < SMALL_STEP);
+            let gain: f64 = (0..coefficients.len()).map(gain).sum();
+            let is_done = gain < TOLERANCE || self.step.iter().all(|step| step.abs() < SMALL_STEP);
+            // Where some people are separated from the rest, each step moves them by one unit and gains 1/e of
+            // the last. Taking many such steps at once saves most of the passes.
+            let is_running_off =
+                (0.33..0.41).contains(&(gain / last_gain)) && gain < 0.1 && penalty == Penalty::None;
+            if is_running_off && !is_done {
+                let leap = 1.0 + (gain / TOLERANCE).ln();
+                self.step.iter_mut().filter(|step| step.abs() > 0.05).for_each(|step| *step *= leap);
+            }
+            last_gain = gain;
             coefficients.iter_mut().zip(&self.step).for_each(|(coefficient, step)| *coefficient += step);
             if is_done {
                 if penalty == Penalty::Firth {

@@ -91,7 +91,7 @@ fn with_target<T>(file: usize, cohort: &Cohort, genotypes: &Genotypes, work: imp
 }
 
 /// The ancestries of someone's two haplotypes in a byte.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(transparent)]
 pub(super) struct PackedPair(u8);
 

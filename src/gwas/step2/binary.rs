@@ -33,12 +33,11 @@ pub(super) struct Problem<'a> {
 
 /// The tests from the sums, with their cross-products, which start with so many orthogonal covariates.
 pub(super) struct Summed<'a> {
-    pub products: &'a CrossProducts,
-    pub tests: Tests,
-    pub covariates: usize,
-    /// The ancestries in the null model, and how many haplotypes each ancestry has.
-    pub adjusted: &'a [usize],
-    pub haplotypes: &'a ByAncestry<f64>,
+    products: &'a CrossProducts,
+    tests: Tests,
+    covariates: usize,
+    /// By what factor a refit can raise each ancestry's chi-square.
+    slacks: ByAncestry<f64>,
 }
 
 /// Whether a chi-square that may be `slack` times too small could have p below 1e-3.
@@ -56,40 +55,62 @@ fn difference_needs_refit(tests: &Tests, gained: f64) -> bool {
     tests.degrees > 1 && may_be_small(tests.difference + gained, tests.degrees - 1, slack)
 }
 
-impl Summed<'_> {
-    pub fn needs_all_people(&self, options: &Options) -> bool {
-        self.needs_refit(options)
-            || (options.correction != Correction::None && all_effects(&self.tests).any(needs_saddlepoint))
-    }
-
-    fn needs_refit(&self, options: &Options) -> bool {
-        if options.test == TestKind::Wald || !options.adjusts_for_ancestry {
-            return true;
-        }
-        let (tests, slacks) = (&self.tests, self.slacks());
-        let effects = || tests.ancestries.iter().zip(slacks).filter(|(effect, _)| effect.is_tested());
-        let gained: f64 = effects().map(|(effect, slack)| effect.chi_square * (slack - 1.0)).sum();
-        (options.correction == Correction::Firth
-            && all_effects(tests).any(|effect| effect.chi_square > NOMINAL))
-            || effects().any(|(effect, slack)| may_be_small(effect.chi_square, 1, MARGIN * slack))
-            || may_be_small(tests.homogeneous.chi_square, 1, MARGIN * slacks.into_iter().fold(1.0, f64::max))
-            || may_be_small(tests.heterogeneous + gained, tests.degrees, MARGIN)
-            || difference_needs_refit(tests, gained)
-    }
-
-    /// By what factor a refit can raise each ancestry's chi-square. Its variance follows the weights of that
-    /// ancestry's haplotypes, which fall as far as its coefficient lies below the average haplotype's.
-    fn slacks(&self) -> ByAncestry<f64> {
+impl<'a> Summed<'a> {
+    /// `adjusted` are the ancestries in the null model, and `haplotypes` how many each ancestry has.
+    #[inline(always)]
+    pub fn new(
+        products: &'a CrossProducts,
+        tests: Tests,
+        covariates: usize,
+        adjusted: &[usize],
+        haplotypes: &ByAncestry<f64>,
+    ) -> Self {
         let (mut steps, mut by_ancestry) = ([0.0; MAX_ANCESTRIES], [0.0; MAX_ANCESTRIES]);
-        self.products.solve(self.covariates, self.products.predictors(), &mut steps[..self.adjusted.len()]);
-        self.adjusted.iter().zip(steps).for_each(|(&k, step)| by_ancestry[k] = step);
-        let total: f64 = by_ancestry.iter().zip(self.haplotypes).map(|(step, count)| step * count).sum();
-        let (average, mut slacks) = (total / self.haplotypes.iter().sum::<f64>(), [1.0; MAX_ANCESTRIES]);
-        for k in 0..=self.adjusted.len() {
+        products.solve(covariates, products.predictors(), &mut steps[..adjusted.len()]);
+        adjusted.iter().zip(steps).for_each(|(&k, step)| by_ancestry[k] = step);
+        let total: f64 = by_ancestry.iter().zip(haplotypes).map(|(step, count)| step * count).sum();
+        let (average, mut slacks) = (total / haplotypes.iter().sum::<f64>(), [1.0; MAX_ANCESTRIES]);
+        // An ancestry's variance follows the weights of its haplotypes, which fall as far as its coefficient
+        // lies below the average haplotype's.
+        for k in 0..=adjusted.len() {
             let below = average - by_ancestry[k];
             slacks[k] = (1.2 * below).max(-0.3 * below).exp();
         }
-        slacks
+        Self { products, tests, covariates, slacks }
+    }
+
+    pub fn needs_all_people(&self, options: &Options) -> bool {
+        let needs_correction = |effect: &Effect| match options.correction {
+            Correction::None => false,
+            Correction::Saddlepoint => needs_saddlepoint(effect),
+            Correction::Firth => effect.chi_square > NOMINAL,
+        };
+        options.test == TestKind::Wald
+            || !options.adjusts_for_ancestry
+            || all_effects(&self.tests).any(needs_correction)
+            || self.needs_refit()
+            || self.needs_pooled_fit()
+    }
+
+    /// Whether any p-value may be below 1e-3 once the null model has the local ancestries in full.
+    fn needs_refit(&self) -> bool {
+        let (tests, slacks) = (&self.tests, self.slacks);
+        let effects = || tests.ancestries.iter().zip(slacks).filter(|(effect, _)| effect.is_tested());
+
+        effects().any(|(effect, slack)| may_be_small(effect.chi_square, 1, MARGIN * slack))
+            || may_be_small(tests.homogeneous.chi_square, 1, MARGIN * slacks.into_iter().fold(1.0, f64::max))
+            || may_be_small(tests.heterogeneous + self.gain(), tests.degrees, MARGIN)
+    }
+
+    /// The same for the difference between ancestries, whose test has a null model of its own.
+    fn needs_pooled_fit(&self) -> bool {
+        difference_needs_refit(&self.tests, self.gain())
+    }
+
+    /// What the ancestries' chi-squares may gain in all.
+    fn gain(&self) -> f64 {
+        let effects = self.tests.ancestries.iter().zip(self.slacks).filter(|(effect, _)| effect.is_tested());
+        effects.map(|(effect, slack)| effect.chi_square * (slack - 1.0)).sum()
     }
 
     /// Coefficients of these cross-products' first predictors, as coefficients of the dense columns.
@@ -101,12 +122,22 @@ impl Summed<'_> {
         coefficients
     }
 
-    /// The null model's first Newton step, unless it is so long that it may overshoot.
+    /// The null model after its first Newton step, unless that is so long that it may overshoot.
     fn first_step(&self, problem: &Problem) -> Option<Vec<f64>> {
         let mut step = vec![0.0; self.products.predictors() - problem.dosages.len()];
         self.products.solve(0, self.products.predictors(), &mut step);
-        Some(self.restore(problem.null, &step)).filter(|step| step.iter().all(|step| step.abs() < 1.0))
+        let mut step = Some(self.restore(problem.null, &step))
+            .filter(|step| step.iter().all(|step| step.abs() < 1.0))?;
+        step.iter_mut().zip(&problem.null.coefficients).for_each(|(step, coefficient)| *step += coefficient);
+        Some(step)
     }
+}
+
+/// What models with dosages start from.
+struct Start {
+    /// The coefficients of the nuisance columns under the null model, and in each dosage's regression on them.
+    null: Vec<f64>,
+    explained: Vec<Vec<f64>>,
 }
 
 pub(super) struct Refitter {
@@ -122,53 +153,64 @@ impl Refitter {
     }
 
     pub fn test(&mut self, options: &Options, problem: &Problem, summed: Option<Summed>) -> Tests {
-        let columns = &[problem.nuisance, problem.dosages].concat();
-        let (ancestries, missing) = (problem.dosages.len(), problem.missing);
-
-        if let Some(summed) = summed.as_ref().filter(|summed| !summed.needs_refit(options)) {
-            let restore = &|coefficients: &[f64]| summed.restore(problem.null, coefficients);
-            let fit = NullFit {
-                information: summed.products,
-                risks: problem.null.risks(),
-                columns,
-                ancestries,
-                missing,
-                restore,
-            };
-            let mut tests = summed.tests;
-            self.corrector.correct(&fit, &summed.tests).apply(&mut tests, false);
-            return tests;
-        }
-
-        let mut null = summed
-            .and_then(|summed| summed.first_step(problem))
-            .unwrap_or_else(|| vec![0.0; problem.nuisance.len()]);
-        null.iter_mut().zip(&problem.null.coefficients).for_each(|(step, coefficient)| *step += coefficient);
-        if !self.logistic.fit(problem.model(columns), Penalty::None, &mut null) {
-            let diverged = Effect::untested(Status::Diverged);
-            return Tests {
-                ancestries: [diverged; MAX_ANCESTRIES],
-                homogeneous: diverged,
-                is_converged: false,
-                ..Tests::NONE
-            };
-        }
-        let (information, mut tests) = (&mut self.logistic.information, [Tests::NONE]);
-        let floors = Floors::of_rounding(information, ancestries);
-        effects::test(information, ancestries, problem.eligible, &floors, Dispersion::Known, &mut tests);
-        let [score] = tests;
-
-        let (information, risks) = (&self.logistic.information, self.logistic.risks());
-        let fit = NullFit { information, risks, columns, ancestries, missing, restore: &<[f64]>::to_vec };
+        let (columns, ancestries, missing) =
+            (&[problem.nuisance, problem.dosages].concat(), problem.dosages.len(), problem.missing);
+        let mut null = summed.as_ref().and_then(|summed| summed.first_step(problem)).unwrap_or_else(|| {
+            problem
+                .null
+                .coefficients
+                .iter()
+                .copied()
+                .chain(std::iter::repeat(0.0))
+                .take(problem.nuisance.len())
+                .collect()
+        });
+        // Without local ancestry in it, only missing calls change the null model.
+        let summed = summed.filter(|summed| {
+            if options.adjusts_for_ancestry { !summed.needs_refit() } else { missing.is_empty() }
+        });
+        let restore = &|coefficients: &[f64]| {
+            summed
+                .as_ref()
+                .map_or_else(|| coefficients.to_vec(), |summed| summed.restore(problem.null, coefficients))
+        };
+        let (information, risks, score) = match &summed {
+            Some(summed) => (summed.products, problem.null.risks(), summed.tests),
+            None if self.logistic.fit(problem.model(columns), Penalty::None, &mut null) => {
+                let (information, mut tests) = (&mut self.logistic.information, [Tests::NONE]);
+                let floors = Floors::of_rounding(information, ancestries);
+                effects::test(
+                    information,
+                    ancestries,
+                    problem.eligible,
+                    &floors,
+                    Dispersion::Known,
+                    &mut tests,
+                );
+                (&self.logistic.information, self.logistic.risks(), tests[0])
+            }
+            None => {
+                let diverged = Effect::untested(Status::Diverged);
+                return Tests {
+                    ancestries: [diverged; MAX_ANCESTRIES],
+                    homogeneous: diverged,
+                    is_converged: false,
+                    ..Tests::NONE
+                };
+            }
+        };
+        let fit = NullFit { information, risks, columns, ancestries, missing, restore };
         let corrected =
             (options.correction != Correction::None).then(|| self.corrector.correct(&fit, &score));
+        let start = &Start { null, explained: (0..ancestries).map(|k| restore(&fit.explained(k))).collect() };
+
         let is_nominal = all_effects(&score).any(|effect| effect.chi_square > NOMINAL);
         let mut tests = match options.test {
             TestKind::Score => score,
-            TestKind::Wald => self.fit_effects(problem, &null, &score, Penalty::None),
+            TestKind::Wald => self.fit_effects(problem, start, &score, Penalty::None),
         };
         if options.correction == Correction::Firth && (is_nominal || !tests.is_converged) {
-            let firth = self.fit_effects(problem, &null, &score, Penalty::Firth);
+            let firth = self.fit_effects(problem, start, &score, Penalty::Firth);
             let reported = if options.test == TestKind::Wald && !tests.is_converged { firth } else { tests };
             tests = Tests { is_converged: firth.is_converged, difference: tests.difference, ..reported };
             for (effect, firth) in
@@ -181,54 +223,71 @@ impl Refitter {
             let keeps_errors = options.test == TestKind::Wald || options.correction == Correction::Firth;
             corrected.apply(&mut tests, keeps_errors);
         }
-        if options.test == TestKind::Score && score.degrees > 1 && options.het_threshold > 0.0 {
-            self.test_difference(options, problem, &null, &score, &mut tests);
+        let needs_pooled_fit = !options.adjusts_for_ancestry
+            || summed.map_or_else(|| difference_needs_refit(&score, 0.0), |summed| summed.needs_pooled_fit());
+        if needs_pooled_fit
+            && options.test == TestKind::Score
+            && score.degrees > 1
+            && options.het_threshold > 0.0
+        {
+            self.test_difference(options, problem, start, &score, &mut tests);
         }
         tests
     }
 
-    /// Fits the `fitted` columns beside the nuisance ones, starting from the null model and `betas`.
+    /// Fits an effect for each of `effects`, which is the ancestries that share it and a first guess. The
+    /// dosages of `unfitted` follow those columns, for a score test.
     fn fit(
         &mut self,
         problem: &Problem,
-        null: &[f64],
-        columns: &[&[f64]],
-        betas: &[f64],
+        start: &Start,
+        effects: &[(&[usize], f64)],
+        unfitted: &[usize],
         penalty: Penalty,
     ) -> Option<Vec<f64>> {
-        // A one-step estimate far from zero overshoots.
-        let mut coefficients: Vec<f64> =
-            null.iter().copied().chain(betas.iter().map(|beta| beta.clamp(-1.0, 1.0))).collect();
-        let columns = [problem.nuisance, columns].concat();
+        let (mut coefficients, mut columns) = (start.null.clone(), problem.nuisance.to_vec());
+        for &(ancestries, guess) in effects {
+            // A one-step estimate far from zero overshoots.
+            let guess =
+                if guess.abs() > 1.0 { (1.0 + guess.abs().ln() / 2.0).copysign(guess) } else { guess };
+            for explained in ancestries.iter().map(|&k| &start.explained[k]) {
+                coefficients
+                    .iter_mut()
+                    .zip(explained)
+                    .for_each(|(coefficient, explained)| *coefficient -= guess * explained);
+            }
+            coefficients.push(guess);
+        }
+        if let [(ancestries @ [_, _, ..], _)] = effects {
+            let dosages: Vec<&[f64]> = ancestries.iter().map(|&k| problem.dosages[k]).collect();
+            combine(self.simd, &mut self.combination, &dosages, &[1.0; MAX_ANCESTRIES]);
+            columns.push(&self.combination);
+        } else {
+            columns.extend(effects.iter().map(|(ancestries, _)| problem.dosages[ancestries[0]]));
+        }
+        columns.extend(unfitted.iter().map(|&k| problem.dosages[k]));
         self.logistic
             .fit(problem.model(&columns), penalty, &mut coefficients)
-            .then(|| coefficients.split_off(null.len()))
-    }
-
-    fn sum_of(&mut self, dosages: &[&[f64]]) -> Vec<f64> {
-        let mut total = std::mem::take(&mut self.combination);
-        combine(self.simd, &mut total, dosages, &[1.0; MAX_ANCESTRIES]);
-        total
+            .then(|| coefficients.split_off(start.null.len()))
     }
 
     /// Wald tests from the full models, and the likelihood ratio for the difference.
-    fn fit_effects(&mut self, problem: &Problem, null: &[f64], score: &Tests, penalty: Penalty) -> Tests {
-        let (mut tests, first, diverged) = (*score, null.len(), Effect::untested(Status::Diverged));
+    fn fit_effects(&mut self, problem: &Problem, start: &Start, score: &Tests, penalty: Penalty) -> Tests {
+        let (mut tests, first, diverged) = (*score, start.null.len(), Effect::untested(Status::Diverged));
+        let (all, kept): (Vec<usize>, _) = ((0..problem.dosages.len()).collect(), tested(score));
         let mut homogeneous_deviance = None;
         if score.homogeneous.is_tested() {
-            let total = self.sum_of(problem.dosages);
-            let betas = self.fit(problem, null, &[&total], &[score.homogeneous.beta], penalty);
+            let betas = self.fit(problem, start, &[(&all, score.homogeneous.beta)], &[], penalty);
             homogeneous_deviance = betas.as_ref().map(|_| self.logistic.deviance());
             let betas = betas.filter(|_| !self.logistic.diverges(first));
             tests.homogeneous = betas.map_or(diverged, |betas| {
                 Effect::new(betas[0], self.logistic.information.inverse_pivot(first))
             });
-            self.combination = total;
         }
 
-        let (kept, columns) = problem.tested(score);
-        let starts: Vec<f64> = kept.iter().map(|&k| score.ancestries[k].beta).collect();
-        let betas = if kept.is_empty() { None } else { self.fit(problem, null, &columns, &starts, penalty) };
+        let effects: Vec<(&[usize], f64)> =
+            kept.chunks(1).map(|alone| (alone, score.ancestries[alone[0]].beta)).collect();
+        let betas = if kept.is_empty() { None } else { self.fit(problem, start, &effects, &[], penalty) };
         let (information, deviance) = (&self.logistic.information, self.logistic.deviance());
         for (index, &k) in kept.iter().enumerate() {
             tests.ancestries[k] =
@@ -248,9 +307,9 @@ impl Refitter {
         // A deviance has a limit even where an estimate has none, so this test outlives the Wald tests.
         tests.difference = f64::NAN;
         if kept.len() > 1 && betas.is_some() && penalty == Penalty::None {
-            let pooled = homogeneous_deviance.filter(|_| kept.len() == problem.dosages.len()).or_else(|| {
-                let total = self.sum_of(&columns);
-                self.fit(problem, null, &[&total], &[0.0], penalty).map(|_| self.logistic.deviance())
+            let pooled = homogeneous_deviance.filter(|_| kept == all).or_else(|| {
+                self.fit(problem, start, &[(&kept, pooled_guess(score))], &[], penalty)
+                    .map(|_| self.logistic.deviance())
             });
             tests.difference = pooled.map_or(f64::NAN, |pooled| (pooled - deviance).max(0.0));
         }
@@ -262,25 +321,17 @@ impl Refitter {
         &mut self,
         options: &Options,
         problem: &Problem,
-        null: &[f64],
+        start: &Start,
         score: &Tests,
         tests: &mut Tests,
     ) {
-        if options.adjusts_for_ancestry && !difference_needs_refit(score, 0.0) {
-            return;
-        }
-        let (kept, columns) = problem.tested(score);
-        let total = self.sum_of(&columns);
-        let start = if score.homogeneous.is_tested() { score.homogeneous.beta } else { 0.0 };
-        let fitted =
-            self.fit(problem, null, &[&[&total[..]], &columns[1..]].concat(), &[start], Penalty::None);
-        self.combination = total;
-        if fitted.is_none() {
+        let kept = tested(score);
+        if self.fit(problem, start, &[(&kept, pooled_guess(score))], &kept[1..], Penalty::None).is_none() {
             (tests.difference, tests.is_converged) = (f64::NAN, false);
             return;
         }
         let information = &mut self.logistic.information;
-        let (first, scores) = (null.len() + 1, information.predictors());
+        let (first, scores) = (start.null.len() + 1, information.predictors());
         tests.difference = 0.0;
         for predictor in first..scores {
             information.eliminate(predictor, 1e-10 * information.initial_square(predictor));
@@ -295,18 +346,31 @@ impl Refitter {
             && is_skewed
             && may_be_small(tests.difference, kept.len() - 1, 1.0)
         {
-            tests.difference = self.fit_effects(problem, null, score, Penalty::None).difference;
+            tests.difference = self.fit_effects(problem, start, score, Penalty::None).difference;
         }
     }
+}
+
+/// The ancestries that the score tests kept.
+fn tested(score: &Tests) -> Vec<usize> {
+    (0..MAX_ANCESTRIES).filter(|&k| score.ancestries[k].is_tested()).collect()
+}
+
+/// The tested ancestries' effects, averaged by their precision.
+fn pooled_guess(score: &Tests) -> f64 {
+    let weighted = || {
+        score
+            .ancestries
+            .iter()
+            .filter(|effect| effect.is_tested())
+            .map(|effect| (effect.beta, effect.standard_error.powi(-2)))
+    };
+    weighted().map(|(beta, weight)| beta * weight).sum::<f64>()
+        / weighted().map(|(_, weight)| weight).sum::<f64>()
 }
 
 impl<'a> Problem<'a> {
     fn model(&self, columns: &'a [&'a [f64]]) -> Model<'a> {
         Model { outcome: self.outcome, offset: &self.null.offset, columns }
-    }
-
-    /// The ancestries that the score tests kept, and their dosages.
-    fn tested(&self, score: &Tests) -> (Vec<usize>, Vec<&'a [f64]>) {
-        self.dosages.iter().copied().enumerate().filter(|&(k, _)| score.ancestries[k].is_tested()).unzip()
     }
 }

@@ -9,11 +9,9 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::ancestry::PackedPair;
+use super::carriers::{Carriers, Classes, TILE};
 use crate::simd::Simd;
 
-/// People whose rows stay in the second-level cache while a batch of variants uses them.
-const TILE: usize = 2048;
 /// Columns per cache line.
 const LINE: usize = 16;
 /// Lines summed at a time, in registers.
@@ -22,34 +20,6 @@ const PANEL: usize = 4;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Line([f32; LINE]);
-
-impl Line {
-    #[inline(always)]
-    fn add(&mut self, other: &Self) {
-        self.0 = std::array::from_fn(|lane| self.0[lane] + other.0[lane]);
-    }
-}
-
-/// Numbers the classes of carriers for so many ancestries.
-#[derive(Clone, Copy)]
-pub(super) struct Classes(pub usize);
-
-impl Classes {
-    pub fn count(self) -> usize {
-        self.0 * self.0 + self.0 * (self.0 + 1) / 2
-    }
-
-    /// One copy, on a haplotype of ancestry `carrying`.
-    pub fn single(self, carrying: usize, other: usize) -> usize {
-        carrying * self.0 + other
-    }
-
-    /// Two copies.
-    pub fn double(self, first: usize, second: usize) -> usize {
-        let (low, high) = (first.min(second), first.max(second));
-        self.0 * self.0 + high * (high + 1) / 2 + low
-    }
-}
 
 /// A row per person, stored by tile, then by panel, then by person.
 pub(super) struct PersonRows {
@@ -143,24 +113,36 @@ impl PersonRows {
     }
 }
 
+/// The sums are passed by value, which keeps them in registers.
 #[inline(always)]
 fn add_rows<const LINES: usize>(panel: &[Line], people: &[u16], total: &mut [Line]) {
     let rows = &panel.as_chunks::<LINES>().0[..TILE];
-    let add = |sum: &mut [Line; LINES], person: u16| {
-        sum.iter_mut().zip(&rows[usize::from(person) % TILE]).for_each(|(sum, line)| sum.add(line))
-    };
-    // Two sums, so that an addition need not wait for the one before it.
-    let (mut even, mut odd) = ([Line::zeroed(); LINES], [Line::zeroed(); LINES]);
+    let row = |person: u16| &rows[usize::from(person) % TILE];
     let (pairs, last) = people.as_chunks::<2>();
+    let mut sum = last.first().map_or([Line::zeroed(); LINES], |&person| *row(person));
     for &[first, second] in pairs {
-        add(&mut even, first);
-        add(if LINES <= 2 { &mut odd } else { &mut even }, second);
+        sum = add(&sum, &add(row(first), row(second)));
     }
-    last.iter().for_each(|&person| add(&mut even, person));
-    for ((total, even), odd) in total.iter_mut().zip(&mut even).zip(&odd) {
-        even.add(odd);
-        total.add(even);
+    let total = &mut total.as_chunks_mut().0[0];
+    *total = add(total, &sum);
+}
+
+#[inline(always)]
+fn add<const LINES: usize>(left: &[Line; LINES], right: &[Line; LINES]) -> [Line; LINES] {
+    let line = |index: usize| Line(std::array::from_fn(|lane| left[index].0[lane] + right[index].0[lane]));
+    // Written out, since a loop over the lines is not always unrolled.
+    let mut sum = *left;
+    sum[0] = line(0);
+    if LINES > 1 {
+        sum[1] = line(1);
     }
+    if LINES > 2 {
+        sum[2] = line(2);
+    }
+    if LINES > 3 {
+        sum[3] = line(3);
+    }
+    sum
 }
 
 #[derive(Default)]
@@ -177,90 +159,6 @@ impl ClassSums {
     }
 }
 
-/// One variant's carriers, sorted by tile and class, each as a place in its tile.
-#[derive(Default)]
-pub(super) struct Carriers {
-    people: Vec<u16>,
-    /// A class with its range in `people`.
-    runs: Vec<(u8, Range<u32>)>,
-    /// Where each tile's runs start, and the last one's end.
-    tiles: Vec<usize>,
-}
-
-impl Carriers {
-    #[inline(always)]
-    fn of_tile(&self, tile: usize) -> impl Iterator<Item = (usize, &[u16])> {
-        let runs = self.runs[self.tiles[tile]..self.tiles[tile + 1]].iter();
-        runs.map(|(class, range)| {
-            (usize::from(*class), &self.people[range.start as usize..range.end as usize])
-        })
-    }
-}
-
-/// Sorts carriers into classes.
-pub(super) struct Sorter {
-    classes: Classes,
-    /// By pair of ancestries and by which haplotypes carry the allele: 1 the first, 2 the second, 3 both.
-    class_of: Box<[[u8; 4]; 256]>,
-    /// A bucket per class.
-    buckets: Vec<u16>,
-}
-
-impl Sorter {
-    /// Not a power of two, so that the buckets' ends do not compete for the same sets of the cache.
-    const BUCKET: usize = TILE + 96;
-
-    pub fn new(classes: Classes) -> Self {
-        let mut class_of = Box::new([[0; 4]; 256]);
-        for (first, second) in
-            (0..classes.0).flat_map(|first| (0..classes.0).map(move |second| (first, second)))
-        {
-            let found = [
-                0,
-                classes.single(first, second),
-                classes.single(second, first),
-                classes.double(first, second),
-            ];
-            class_of[PackedPair::new([first as u8, second as u8]).index()] = found.map(|class| class as u8);
-        }
-        Self { classes, class_of, buckets: vec![0; classes.count() * Self::BUCKET] }
-    }
-
-    /// `first` and `second` mark the haplotypes that carry the allele. `pairs` is padded to whole words.
-    #[inline(always)]
-    pub fn sort(&mut self, first: &[u64], second: &[u64], pairs: &[PackedPair], carriers: &mut Carriers) {
-        carriers.people.clear();
-        carriers.runs.clear();
-        carriers.tiles.clear();
-        let (mut ends, buckets) = ([0u32; 256], &mut self.buckets[..]);
-        for ((first, second), pairs) in
-            first.chunks(TILE / 64).zip(second.chunks(TILE / 64)).zip(pairs.chunks(TILE))
-        {
-            (0..self.classes.count()).for_each(|class| ends[class] = (class * Self::BUCKET) as u32);
-            for (word, ((&first, &second), pairs)) in
-                first.iter().zip(second).zip(pairs.as_chunks::<64>().0).enumerate()
-            {
-                for bit in crate::genome::bits::ones_in_word(first | second) {
-                    let carrying = (first >> bit & 1 | (second >> bit & 1) << 1) as usize;
-                    let end = &mut ends[usize::from(self.class_of[pairs[bit % 64].index()][carrying])];
-                    buckets[*end as usize] = (64 * word + bit) as u16;
-                    *end += 1;
-                }
-            }
-            carriers.tiles.push(carriers.runs.len());
-            for (class, &end) in ends[..self.classes.count()].iter().enumerate() {
-                let (members, start) =
-                    (&buckets[class * Self::BUCKET..end as usize], carriers.people.len() as u32);
-                if !members.is_empty() {
-                    carriers.people.extend_from_slice(members);
-                    carriers.runs.push((class as u8, start..carriers.people.len() as u32));
-                }
-            }
-        }
-        carriers.tiles.push(carriers.runs.len());
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rand::rngs::Xoshiro256PlusPlus;
@@ -268,6 +166,8 @@ mod tests {
 
     use super::*;
     use crate::genome::bits;
+    use crate::gwas::step2::ancestry::PackedPair;
+    use crate::gwas::step2::carriers::Sorter;
 
     #[test]
     fn class_sums_equal_a_plain_loop_on_ragged_sizes() {
@@ -275,9 +175,13 @@ mod tests {
         let value = |person: usize, column: usize| {
             ((person * 31 + column * 7) as f64).sin() * 10f64.powi(column as i32 % 9 - 4)
         };
-        for (people, width, ancestries, frequency) in
-            [(5000, 110, 3, 0.3), (2048, 17, 10, 0.5), (70, 40, 1, 1.0), (2100, 3, 2, 0.001)]
-        {
+        for (people, width, ancestries, frequency) in [
+            (5000, 110, 3, 0.3),
+            (2048, 17, 10, 0.5),
+            (70, 40, 1, 1.0),
+            (4096, 1, 5, 1.0),
+            (2100, 3, 2, 0.001),
+        ] {
             let rows = PersonRows::build(people, width, |people, put| {
                 (0..width).for_each(|column| {
                     put(column, &people.clone().map(|person| value(person, column)).collect::<Vec<_>>())
@@ -308,7 +212,7 @@ mod tests {
             let packed: Vec<PackedPair> = pairs.into_iter().map(PackedPair::new).collect();
             for simd in Simd::supported() {
                 let (mut carriers, mut sums) = (Carriers::default(), ClassSums::default());
-                Sorter::new(classes).sort(&first, &second, &packed, &mut carriers);
+                Sorter::new(simd, classes).sort(&first, &second, &packed, &mut carriers);
                 rows.sum(simd, &[&carriers, &carriers], classes, &mut sums);
                 for (class, expected) in expected.iter().enumerate() {
                     for (column, (&found, expected)) in sums.get(1, class).iter().zip(expected).enumerate() {

@@ -31,6 +31,15 @@ pub(super) struct NullFit<'a> {
     pub restore: &'a dyn Fn(&[f64]) -> Vec<f64>,
 }
 
+impl NullFit<'_> {
+    /// The coefficients of an ancestry's dosage on the information's predictors before the dosages.
+    pub fn explained(&self, ancestry: usize) -> Vec<f64> {
+        let mut coefficients = vec![0.0; self.information.predictors() - self.ancestries];
+        self.information.solve(0, coefficients.len() + ancestry, &mut coefficients);
+        coefficients
+    }
+}
+
 pub(super) struct Corrector {
     simd: Simd,
     saddlepoint: Saddlepoint,
@@ -62,15 +71,14 @@ impl Corrector {
         corrected.heterogeneous = is_changed.then(|| fit.information.inner_product(first, &betas, &betas));
 
         if needs_saddlepoint(&score.homogeneous) {
-            let (variance, mut explained) = (score.homogeneous.standard_error.powi(2), vec![0.0; first]);
-            coefficients.fill(0.0);
-            for dosage in first..predictors {
-                fit.information.solve(0, dosage, &mut explained);
+            let variance = score.homogeneous.standard_error.powi(2);
+            coefficients[..first].fill(0.0);
+            coefficients[first..].fill(variance);
+            for explained in (0..fit.ancestries).map(|k| fit.explained(k)) {
                 coefficients
                     .iter_mut()
-                    .zip(&explained)
+                    .zip(explained)
                     .for_each(|(coefficient, explained)| *coefficient -= variance * explained);
-                coefficients[dosage] = variance;
             }
             corrected.homogeneous = Some(self.chi_square(fit, &coefficients, &score.homogeneous));
         }

@@ -1,7 +1,7 @@
 //! Step 2: each variant's tests, with the ancestry of every haplotype known.
 //!
 //! For each chromosome, [`null`] fits the covariates and lays out a row of numbers per person.
-//! [`carrier_sums`] adds up the rows of a variant's carriers, [`moments`] makes cross-products of those sums
+//! [`carrier_sums`] adds up the rows of a variant's [`carriers`], [`moments`] makes cross-products of those sums
 //! and of the running ones in [`ancestry`], and [`effects`] solves them. [`dense`], [`binary`] and
 //! [`correction`] do the few fits that need all people again. A run is cut into parts, which are the units of
 //! sharding and resuming.
@@ -9,6 +9,7 @@
 mod ancestry;
 mod binary;
 mod carrier_sums;
+mod carriers;
 mod correction;
 mod dense;
 mod effects;

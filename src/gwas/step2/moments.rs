@@ -4,7 +4,8 @@
 //! allele is rarer, which is the one that the kernel summed.
 
 use super::ancestry::{PackedPair, PairSums};
-use super::carrier_sums::{ClassSums, Classes, PersonRows};
+use super::carrier_sums::{ClassSums, PersonRows};
+use super::carriers::Classes;
 use super::effects::{ByAncestry, Floors};
 use super::null::Group;
 use crate::formats::ancestry::MAX_ANCESTRIES;

@@ -4,7 +4,8 @@ use std::f64::consts::LOG10_E;
 
 use super::ancestry::{PackedPair, PairSums, Walker};
 use super::binary::{self, Refitter};
-use super::carrier_sums::{Carriers, ClassSums, Classes, Sorter};
+use super::carrier_sums::ClassSums;
+use super::carriers::{Carriers, Classes, Sorter};
 use super::dense::DenseVariant;
 use super::effects::{self, Dispersion, Effect, Eligible, Floors, Tests};
 use super::moments::{Counts, Moments, Summed};
@@ -73,7 +74,7 @@ impl Scanner {
         let (moments, products, dense, outcome, tests) = Default::default();
         Self {
             slots: (0..BATCH).map(|_| Slot::default()).collect(),
-            sorter: Sorter::new(Classes(ancestries)),
+            sorter: Sorter::new(simd, Classes(ancestries)),
             reference_planes: Default::default(),
             sums: ClassSums::default(),
             tester: Tester { moments, products, dense, refitter: Refitter::new(simd), outcome, tests },
@@ -244,12 +245,14 @@ impl Tester {
         };
         if let NullModel::Logistic(null) = &group.model {
             // A summed model that is not final is no start either.
-            let summed = is_final.then(|| binary::Summed {
-                products: &self.products,
-                tests: self.tests[0],
-                covariates: group.covariates,
-                adjusted,
-                haplotypes: &counts.haplotypes,
+            let summed = is_final.then(|| {
+                binary::Summed::new(
+                    &self.products,
+                    self.tests[0],
+                    group.covariates,
+                    adjusted,
+                    &counts.haplotypes,
+                )
             });
             if summed.as_ref().is_none_or(|summed| summed.needs_all_people(options)) {
                 let dense = self.dense.of(context, variant);
