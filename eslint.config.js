@@ -9,5 +9,6 @@ export default [
     files: ["www/worker.js"],
     languageOptions: { sourceType: "script", globals: { ...globals.worker, wasm_bindgen: "readonly" } },
   },
+  { files: ["native/server/portal/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -4,6 +4,7 @@ mod commands;
 mod input;
 mod output;
 mod results_folder;
+mod server;
 mod terminal;
 
 use std::io::Write;

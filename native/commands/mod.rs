@@ -8,8 +8,10 @@ mod gwas_inputs;
 mod match_controls;
 mod page;
 mod pool_build;
+mod serve;
 mod step1;
 mod step2;
+mod token;
 
 use crate::terminal::Runtime;
 
@@ -24,6 +26,9 @@ pub enum Command {
     Cases(Cases),
     Match(match_controls::Args),
     Page(page::Args),
+    Serve(serve::Args),
+    #[command(subcommand)]
+    Token(token::Command),
     Step1(step1::Args),
     Step2(step2::Args),
     AllSteps(all_steps::Args),
@@ -49,6 +54,8 @@ impl Command {
             Self::Cases(Cases::Associate(args)) => args.run(runtime).map(drop),
             Self::Match(args) => args.run(runtime),
             Self::Page(args) => args.run(),
+            Self::Serve(args) => args.run(runtime),
+            Self::Token(command) => command.run(),
             Self::Step1(args) => args.run(runtime),
             Self::Step2(args) => args.run(runtime),
             Self::AllSteps(args) => args.run(runtime).map(drop),

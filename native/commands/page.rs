@@ -43,7 +43,7 @@ impl Args {
     }
 }
 
-fn assemble(basis: &[u8]) -> String {
+pub(super) fn assemble(basis: &[u8]) -> String {
     // A browser hashes inline text after turning its line ends into line feeds.
     let [script, style] = [SCRIPT, STYLE].map(|text| text.replace("\r\n", "\n"));
     let hash = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
