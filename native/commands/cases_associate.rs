@@ -9,7 +9,7 @@ use tessera::formats::local::LocalRecord;
 use tessera::formats::text::open_file;
 use tessera::stats::inflation::Limits;
 
-use crate::input::open_vcf;
+use crate::input::open_cases;
 use crate::output::{Staging, ensure_not_input, unwritable};
 use crate::terminal::Runtime;
 
@@ -20,9 +20,9 @@ const RESULTS: [&str; 3] = ["result.json", "variants.tsv", "report.html"];
 #[command(after_help = "Example: tessera cases associate --vcf cases.vcf.gz --local local.json \
     --controls controls.zip --out results\n\nExits with code 3 if no set of controls passes λ.")]
 pub struct Args {
-    /// The VCF that `cases prepare` read
-    #[arg(long, value_name = "FILE")]
-    vcf: PathBuf,
+    /// The files that `cases prepare` read
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    vcf: Vec<PathBuf>,
     /// The record that `cases prepare` wrote
     #[arg(long, value_name = "FILE")]
     local: PathBuf,
@@ -50,7 +50,10 @@ fn lambda(text: &str) -> Result<f64, &'static str> {
 impl Args {
     pub fn run(self, runtime: &Runtime) -> Result<Association> {
         for name in RESULTS {
-            ensure_not_input(&self.out.join(name), [&*self.vcf, &self.local, &self.controls])?;
+            ensure_not_input(
+                &self.out.join(name),
+                self.vcf.iter().chain([&self.local, &self.controls]).map(PathBuf::as_path),
+            )?;
         }
         let staging = Staging::for_folder(&self.out)?;
         let [local_name, controls_name] =
@@ -58,7 +61,7 @@ impl Args {
         let local = LocalRecord::read(&local_name, open_file(&self.local)?)?;
         let controls = Controls::read(&controls_name, BufReader::new(open_file(&self.controls)?))?;
         let association = cases::associate(
-            open_vcf(&self.vcf, &runtime.progress)?,
+            open_cases(&self.vcf, &runtime.progress)?,
             Named { file: &local_name, content: &local },
             Named { file: &controls_name, content: &controls },
             Limits { soft: self.soft_lambda, hard: self.hard_lambda },

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
+use crate::formats::local::Tree;
 use crate::stats::inflation::{Inflation, Limits};
 use crate::stats::trend::{self, Stratum};
 use crate::{Error, Result};
 
-const COMMON: f64 = 0.05;
+pub const COMMON: f64 = 0.05;
 /// With fewer common variants outside the matching sites, λ is too noisy without those sites.
 pub const MIN_HELD_OUT: usize = 1000;
 
@@ -26,11 +27,16 @@ pub struct Candidate {
     pub controls: u32,
     #[serde(flatten)]
     pub inflation: Inflation,
+    /// Where its sets stand in a variant's counts.
+    #[serde(skip)]
+    pub(super) columns: Vec<usize>,
 }
 
+/// One stratum of the tests: a cluster, or siblings that were pooled because one failed alone.
 #[derive(Clone, Debug, Serialize)]
 pub struct Choice {
-    pub id: u32,
+    pub ids: Vec<u32>,
+    pub name: String,
     pub cases: u32,
     pub sets: Vec<Candidate>,
     /// The index of the set in use, if any passed.
@@ -48,8 +54,31 @@ impl Choice {
         let cause = least.map_or("the pool has too few controls near it".to_owned(), |lambda| {
             format!("its best set has λ = {lambda:.3}, above the limit of {}", limits.hard)
         });
-        format!("cluster {} ({} cases): {cause}", self.id, self.cases)
+        format!("{} ({} cases): {cause}", self.name, self.cases)
     }
+}
+
+/// Chooses for each cluster of `tree`, and tries one that fails pooled with its sibling.
+/// `choose` gives the choice for some clusters taken as one.
+pub fn choose_along(
+    tree: &Tree,
+    limits: Limits,
+    choose: &impl Fn(Vec<u32>) -> Result<Choice>,
+) -> Result<Vec<Choice>> {
+    let Tree::Split(sides) = tree else { return Ok(vec![choose(tree.leaves())?]) };
+    let sides = [choose_along(&sides[0], limits, choose)?, choose_along(&sides[1], limits, choose)?];
+    let has_failed = sides.iter().any(|side| side.iter().all(|choice| choice.chosen.is_none()));
+    let apart = sides.concat();
+    if has_failed {
+        // Pooling must not spoil a sibling that did well alone.
+        let lambdas = apart.iter().filter_map(Choice::set).map(|set| set.inflation.lambda);
+        let allowed = lambdas.reduce(f64::max).map_or(limits.hard, |worst| worst.max(limits.soft));
+        let pooled = choose(tree.leaves())?;
+        if pooled.set().is_some_and(|set| set.inflation.lambda <= allowed) {
+            return Ok(vec![pooled]);
+        }
+    }
+    Ok(apart)
 }
 
 /// The trend statistic, where the variant is common enough to count toward λ.
@@ -65,4 +94,35 @@ pub fn inflation(chi_squares: impl Iterator<Item = f64>) -> Result<Inflation> {
             Inflation::MIN_VARIANTS
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_cluster_joins_its_sibling_unless_that_spoils_it() {
+        let tree: Tree = serde_json::from_str("[[1, 2], 3]").unwrap();
+        for (pooled, expected) in [(1.04, vec![vec![1, 2], vec![3]]), (1.2, vec![vec![1], vec![2], vec![3]])]
+        {
+            let choose = |ids: Vec<u32>| {
+                let lambda = match ids[..] {
+                    [2] => 1.5,
+                    [1, 2] => pooled,
+                    _ => 1.0,
+                };
+                let inflation = Inflation { lambda, standard_error: 0.0, variants: 0 };
+                let sets = vec![Candidate { controls: 100, inflation, columns: Vec::new() }];
+                Ok(Choice {
+                    ids,
+                    name: String::new(),
+                    cases: 20,
+                    sets,
+                    chosen: Limits::DEFAULT.choose(&[lambda]),
+                })
+            };
+            let choices = choose_along(&tree, Limits::DEFAULT, &choose).unwrap();
+            assert_eq!(choices.into_iter().map(|choice| choice.ids).collect::<Vec<_>>(), expected);
+        }
+    }
 }

@@ -9,8 +9,9 @@ use crate::linalg::{COMPONENTS, Point, Square, moments, principal_axes};
 /// A joint-called VCF has no record where no case has ALT. Were such a site missed from the list,
 /// everyone who carries it would be known not to be a case.
 pub struct SiteRule {
-    centre: Point,
-    min_frequency: f64,
+    /// Each cluster's rough centre and its number of chromosomes.
+    clusters: Vec<(Point, f64)>,
+    max_ln_chance: f64,
 }
 
 impl SiteRule {
@@ -19,19 +20,23 @@ impl SiteRule {
     /// How far a population's frequencies stray from what ten components predict, as an F_ST.
     const UNEXPLAINED_DRIFT: f64 = 0.005;
 
-    pub fn new(mean: Point, people: usize, basis_sites: usize) -> Self {
+    /// From each cluster's mean and size.
+    pub fn new(clusters: impl IntoIterator<Item = (Point, usize)>, basis_sites: usize) -> Self {
         // Thousands of thresholds would pin down the exact mean, on other sites than the summary's.
         // Whole units are about twice one person's spread, and move a frequency by about 0.01.
-        let centre = mean.map(f64::round);
-        let min_frequency = 1.0 - libm::pow(Self::RISK / basis_sites as f64, 0.5 / people as f64);
-        Self { centre, min_frequency }
+        let clusters = clusters.into_iter().map(|(mean, people)| (mean.map(f64::round), 2.0 * people as f64));
+        Self { clusters: clusters.collect(), max_ln_chance: libm::log(Self::RISK / basis_sites as f64) }
     }
 
     /// `is_swapped` when the VCF's ALT is the basis's REF.
     pub fn admits(&self, site: &Site, is_swapped: bool) -> bool {
-        let predicted = ((site.mean + site.loadings.dot(&self.centre)) / 2.0).clamp(0.0, 1.0);
-        let error = (Self::UNEXPLAINED_DRIFT * predicted * (1.0 - predicted)).sqrt();
-        (if is_swapped { 1.0 - predicted } else { predicted }) - 3.0 * error >= self.min_frequency
+        let ln_chance_of_none = |(centre, chromosomes): &(Point, f64)| {
+            let predicted = ((site.mean + site.loadings.dot(centre)) / 2.0).clamp(0.0, 1.0);
+            let error = (Self::UNEXPLAINED_DRIFT * predicted * (1.0 - predicted)).sqrt();
+            let least = (if is_swapped { 1.0 - predicted } else { predicted }) - 3.0 * error;
+            chromosomes * libm::log1p(-least.max(0.0))
+        };
+        self.clusters.iter().map(ln_chance_of_none).sum::<f64>() <= self.max_ln_chance
     }
 }
 

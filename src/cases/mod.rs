@@ -1,18 +1,33 @@
 //! The clinic's side of matching. All of it runs in the page too.
 //!
-//! [`prepare`] turns a VCF into the summary to share and the record that stays. [`associate`] reads the
-//! VCF again beside the controls' counts that come back. Both read calls through one `scan`, so the same
-//! filters hold for both, and `disclosure` decides what a summary may tell.
+//! [`Cohort::read`] takes the calls at a basis's sites from the cases' [`Files`], once. [`Cohort::review`] runs
+//! quality control under any [`Thresholds`] and finds [`Clusters`], which the user may edit, and
+//! [`Cohort::prepare`] turns the review into the summary to share and the record that stays. [`associate`]
+//! reads the files again beside the controls' counts that come back. Both read calls through one `scan`, so
+//! the same filters hold for both, and `disclosure` decides what a summary may tell.
 
 mod associate;
 mod calibration;
+mod clusters;
+mod cohort;
 mod disclosure;
+mod files;
+mod impute;
+mod observation;
 mod prepare;
 mod quality;
 mod results;
+mod review;
+mod review_report;
 mod scan;
+mod tables;
 
 pub use associate::{Association, Named, Row, associate};
 pub use calibration::{Candidate, Choice, Verdict};
-pub use prepare::{Prepared, prepare};
-pub use scan::Settings;
+pub use clusters::{Cluster, Clusters};
+pub use cohort::Cohort;
+pub use files::{Files, Purpose};
+pub use impute::impute;
+pub use prepare::{Prepared, Sharing};
+pub use review::{Person, Reason, Review, Thresholds};
+pub use scan::Coverage;

@@ -1,168 +1,140 @@
-//! From the cases' VCF and a basis to the summary and the local record.
+//! From a reviewed cohort to the summary and the local record.
 
+use super::clusters::Cluster;
+use super::cohort::Cohort;
 use super::disclosure::{SiteRule, describe};
-use super::quality::{Passed, by_call_rate};
-use super::scan::{MISSING, Presence, Scan, Settings, counted, scan};
+use super::review::Review;
+use super::scan::{Presence, counted};
 use crate::formats::basis::Basis;
-use crate::formats::local::{self, Dropped, LocalRecord};
+use crate::formats::local::{self, Dropped, LocalRecord, Tree};
 use crate::formats::stamp::Fingerprint;
-use crate::formats::summary::{Cluster, Summary};
-use crate::formats::vcf::Reader;
-use crate::genome::{Alignment, Counts, Variant};
-use crate::linalg::{Point, moments, pseudo_inverse};
+use crate::formats::summary::Summary;
+use crate::genome::{Counts, bits};
+use crate::linalg::{Point, moments};
 use crate::{Error, Result};
 
 const FEW_SITES: usize = 500;
-const ONLY_CLUSTER: u32 = 1;
+
+/// What a summary tells beyond the default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sharing {}
 
 pub struct Prepared {
     pub summary: Summary,
+    /// The text of `cases.yaml`.
+    pub yaml: String,
     pub local: LocalRecord,
 }
 
-pub fn prepare(mut vcf: Reader, basis: &Basis, settings: Settings) -> Result<Prepared> {
-    check_header(&vcf, basis)?;
-    // In the order of their names, the same cases give the same sums whatever their order in the file.
-    let mut columns: Vec<usize> = (0..vcf.samples.len()).collect();
-    columns.sort_by_key(|&column| &vcf.samples[column]);
-    let variants: Vec<Variant> = basis.sites.iter().map(|site| site.variant.clone()).collect();
-    let mut rows = vec![Vec::new(); variants.len()];
-    let scan = scan(&mut vcf, &variants, &columns, settings, |site, dosages| rows[site] = dosages.to_vec())?;
-    let fault = |cause: String| Error::in_file(vcf.file(), cause);
+impl Cohort {
+    /// `review` is one of this cohort.
+    pub fn prepare(&self, review: &Review, _sharing: Sharing) -> Result<Prepared> {
+        let clusters: Vec<&Cluster> =
+            review.clusters.list().iter().filter(|cluster| !cluster.is_excluded).collect();
+        let in_use = |id| clusters.iter().any(|cluster| cluster.id == id).then_some(Tree::Cluster(id));
+        let tree = review
+            .clusters
+            .tree()
+            .rebuilt(&in_use)
+            .ok_or_else(|| Error::analysis("every cluster is excluded"))?;
+        let sites = self.listed_sites(review, &clusters)?;
+        let points = review.genotypes.project(&self.basis, &sites)?;
+        let points_of =
+            |members: &[usize]| members.iter().map(|&person| points[person]).collect::<Vec<Point>>();
+        let counts_of = |members: &[usize]| -> Vec<Counts> {
+            let mask = bits::from_members(self.names.len(), members.iter().copied());
+            sites.iter().map(|&site| review.genotypes.rows[site].count(&mask, members.len() as u32)).collect()
+        };
+        let members: Vec<usize> =
+            clusters.iter().flat_map(|cluster| cluster.members.iter().copied()).collect();
 
-    let found: Vec<usize> = (0..rows.len()).filter(|&site| scan.presence[site].is_found()).collect();
-    let Passed { people, sites: called } =
-        by_call_rate(&rows, found.clone(), columns.len(), settings.filters.min_call_rate);
-    let too_few_sites = |usable: usize| fault(too_few_sites(&vcf, &scan, found.len(), called.len(), usable));
-    if called.len() < Basis::MIN_SITES {
-        return Err(too_few_sites(called.len()));
-    }
-    if people.len() < Cluster::MIN_SIZE {
-        return Err(fault(format!(
-            "only {} of its {} people reach a call rate of {}, and a summary needs {}",
-            people.len(),
-            columns.len(),
-            settings.filters.min_call_rate,
-            Cluster::MIN_SIZE
-        )));
+        let described = clusters.iter().map(|cluster| describe(cluster.id, &points_of(&cluster.members)));
+        let summary = Summary {
+            basis: self.basis.fingerprint(),
+            filters: review.thresholds.filters,
+            clusters: (described.collect::<Option<_>>())
+                .ok_or_else(|| self.error("its people's genotypes are nearly the same; are they copies?"))?,
+            variants: sites.iter().map(|&site| self.basis.sites[site].variant.clone()).collect(),
+        };
+        summary.check().map_err(|cause| self.error(cause))?;
+        let yaml = summary.to_yaml();
+
+        let named = |cluster: &&Cluster| local::Cluster {
+            id: cluster.id,
+            name: cluster.name.clone(),
+            members: cluster.members.iter().map(|&person| self.names[person].clone()).collect(),
+        };
+        let local = LocalRecord {
+            basis: self.basis.fingerprint(),
+            summary: summary.fingerprint(),
+            cohort: cohort_fingerprint(counts_of(&members)),
+            filters: review.thresholds.filters,
+            missing_as_reference: self.coverage.missing_as_reference,
+            regions: self.coverage.regions.clone(),
+            clusters: clusters.iter().map(named).collect(),
+            tree,
+            dropped: dropped(review),
+            notes: self.notes(review, members.len(), sites.len()),
+            variants: summary.variants.clone(),
+        };
+        Ok(Prepared { summary, yaml, local })
     }
 
-    let rule = SiteRule::new(moments(&project(basis, &rows, &called, &people)?).0, people.len(), rows.len());
-    let is_swapped = |site: usize| scan.presence[site] == Presence::Found(Alignment::Swapped);
-    let sites: Vec<usize> =
-        called.iter().copied().filter(|&site| rule.admits(&basis.sites[site], is_swapped(site))).collect();
-    if sites.len() < Basis::MIN_SITES {
-        return Err(too_few_sites(sites.len()));
+    /// The sites whose place on the list shows the cases' coverage and nothing of their genotypes.
+    fn listed_sites(&self, review: &Review, clusters: &[&Cluster]) -> Result<Vec<usize>> {
+        let centre = |cluster: &&Cluster| {
+            (moments(&review.clusters.points_of(&cluster.members)).0, cluster.members.len())
+        };
+        let rule = SiteRule::new(clusters.iter().map(centre), self.basis.sites.len());
+        let mut sites = review.sites.clone();
+        sites.retain(|&site| match (self.scan.presence[site], &self.basis.sites[site]) {
+            // Cases who were sequenced at so common a site would have given it a record.
+            (Presence::Assumed, site) => !rule.admits(site, false),
+            (presence, site) => self.states_coverage || rule.admits(site, presence == Presence::Swapped),
+        });
+        if sites.len() < Basis::MIN_SITES {
+            return Err(self.too_few_sites(review.sites.len(), sites.len()));
+        }
+        Ok(sites)
     }
-    let cluster = describe(ONLY_CLUSTER, &project(basis, &rows, &sites, &people)?)
-        .ok_or_else(|| fault("its people's genotypes are nearly the same; are they copies?".to_owned()))?;
-    let summary = Summary {
-        basis: basis.fingerprint(),
-        filters: settings.filters,
-        clusters: vec![cluster],
-        variants: sites.iter().map(|&site| variants[site].clone()).collect(),
-    };
-    summary.check().map_err(fault)?;
 
-    let name = |person: usize| vcf.samples[columns[person]].clone();
-    let reason = format!("call rate below {}", settings.filters.min_call_rate);
-    let dropped: Vec<Dropped> = (0..columns.len())
-        .filter(|person| people.binary_search(person).is_err())
-        .map(|person| Dropped { person: name(person), reason: reason.clone() })
-        .collect();
-    let counts: Vec<Counts> = sites.iter().map(|&site| count(&rows[site], &people)).collect();
-    let imputed = counts.iter().map(|counts| people.len() as u64 - u64::from(counts.people())).sum();
-    let mut notes = vec![format!("Cases used: {} of {}", people.len(), columns.len())];
-    notes.push(format!("Matching sites used: {} of {}", sites.len(), rows.len()));
-    notes.extend(scan.notes("Sites", settings));
-    notes.extend(counted([
-        (dropped.len() as u64, format!("People with a {reason}, dropped")),
-        ((found.len() - called.len()) as u64, format!("Sites with a {reason}, skipped")),
-        (
-            (called.len() - sites.len()) as u64,
-            "Sites too rare in such cases to be listed safely, skipped".to_owned(),
-        ),
-        (imputed, "Missing calls filled in with the cases' mean, for placing them only".to_owned()),
-    ]));
-    if sites.len() < FEW_SITES {
-        notes.push(format!("Warning: with fewer than {FEW_SITES} sites, ancestry is measured roughly"));
+    fn notes(&self, review: &Review, cases: usize, sites: usize) -> Vec<String> {
+        let mut notes = vec![
+            format!("Cases used: {cases} of {}", self.names.len()),
+            format!("Matching sites used: {sites} of {}", self.basis.sites.len()),
+        ];
+        notes.extend(review.clusters.list().iter().map(|Cluster { id, members, is_excluded, .. }| {
+            format!("Cluster {id}: {} cases{}", members.len(), if *is_excluded { ", excluded" } else { "" })
+        }));
+        notes.extend(review.notes.iter().cloned());
+        let unlisted = match self.states_coverage {
+            true => "Sites read as 0/0 but too common to lack a record, skipped",
+            false => "Sites too rare in such cases to be listed safely, skipped",
+        };
+        notes.extend(counted([((review.sites.len() - sites) as u64, unlisted)]));
+        if sites < FEW_SITES {
+            notes.push(format!("Warning: with fewer than {FEW_SITES} sites, ancestry is measured roughly"));
+        }
+        notes
     }
-    let local = LocalRecord {
-        basis: summary.basis,
-        summary: summary.fingerprint(),
-        cohort: cohort_fingerprint(counts),
-        filters: settings.filters,
-        missing_as_reference: settings.missing_as_reference,
-        clusters: vec![local::Cluster {
-            id: ONLY_CLUSTER,
-            members: people.iter().map(|&person| name(person)).collect(),
-        }],
-        dropped,
-        notes,
-        variants: summary.variants.clone(),
-    };
-    Ok(Prepared { summary, local })
+}
+
+fn dropped(review: &Review) -> Vec<Dropped> {
+    let mut reasons: Vec<_> =
+        review.people.iter().map(|person| person.dropped.as_ref().map(ToString::to_string)).collect();
+    for cluster in review.clusters.list().iter().filter(|cluster| cluster.is_excluded) {
+        cluster
+            .members
+            .iter()
+            .for_each(|&person| reasons[person] = Some(format!("{} was excluded", cluster.name)));
+    }
+    let entries = review.people.iter().zip(reasons);
+    entries
+        .filter_map(|(person, reason)| Some(Dropped { person: person.name.clone(), reason: reason? }))
+        .collect()
 }
 
 /// Of all clusters' counts together, at each matching site in use.
 pub fn cohort_fingerprint(counts: impl IntoIterator<Item = Counts>) -> Fingerprint {
     Fingerprint::of(counts.into_iter().flat_map(|counts| counts.0.map(u32::to_le_bytes)))
-}
-
-fn check_header(vcf: &Reader, basis: &Basis) -> Result<()> {
-    let cause = match (vcf.build, basis.build) {
-        (Some(own), Some(pool)) if own != pool => {
-            format!(
-                "its genome build is {own}, but the basis is {pool}; lift it over or ask for a {own} basis"
-            )
-        }
-        _ if vcf.samples.len() < Cluster::MIN_SIZE => format!(
-            "a summary needs {} people in one joint-called VCF, so that it describes no single one; this has {}",
-            Cluster::MIN_SIZE,
-            vcf.samples.len()
-        ),
-        _ => return Ok(()),
-    };
-    Err(Error::in_file(vcf.file(), cause))
-}
-
-fn too_few_sites(vcf: &Reader, scan: &Scan, found: usize, called: usize, usable: usize) -> String {
-    let (sites, records) = (scan.presence.len(), scan.records);
-    let failed = scan.count(Presence::FailsFilter) as usize;
-    let advice = if found + failed < Basis::MIN_SITES {
-        let build = vcf.build.map_or(String::new(), |build| format!(" (its header says {build})"));
-        format!("Is its genome build{build} another than the basis's?")
-    } else if called < Basis::MIN_SITES {
-        "Check the FILTER column and the limits on DP, GQ and call rate".to_owned()
-    } else {
-        "The others are too rare to be listed safely for so few cases".to_owned()
-    };
-    format!(
-        "only {usable} sites are usable, and matching needs {}. Of the basis's {sites} sites, {} are among its \
-         {records} records, {found} pass FILTER and {called} reach the call rate. {advice}",
-        Basis::MIN_SITES,
-        found + failed
-    )
-}
-
-fn count(row: &[u8], people: &[usize]) -> Counts {
-    Counts::of(people.iter().map(|&person| row[person]))
-}
-
-/// The coordinates of `people` from `sites` alone. A missing call takes the cases' mean.
-fn project(basis: &Basis, rows: &[Vec<u8>], sites: &[usize], people: &[usize]) -> Result<Vec<Point>> {
-    let loadings: Vec<Point> = sites.iter().map(|&site| basis.sites[site].loadings).collect();
-    let weights = pseudo_inverse(&loadings)
-        .ok_or_else(|| Error::analysis("the sites in use do not span the ten components of the basis"))?;
-    let mut points = vec![Point::zeros(); people.len()];
-    for (&site, weight) in sites.iter().zip(weights) {
-        let (row, centre) = (&rows[site], basis.sites[site].mean);
-        let counts = count(row, people);
-        let filled = if counts.people() > 0 { 2.0 * counts.frequency() } else { centre };
-        let steps = [0.0, 1.0, 2.0, filled].map(|dosage| weight * (dosage - centre));
-        for (point, &person) in points.iter_mut().zip(people) {
-            *point += steps[usize::from(row[person].min(MISSING))];
-        }
-    }
-    Ok(points)
 }

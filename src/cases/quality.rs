@@ -1,7 +1,7 @@
 //! Call rates of people and sites, over rows that each hold one site's dosages.
 
-use super::scan::MISSING;
 use crate::formats::summary::reaches;
+use crate::genome::{Dosages, bits};
 
 /// Failed samples and sites go first, at this rate, so that they take no good ones with them.
 const FAILED_BELOW: f64 = 0.5;
@@ -12,11 +12,12 @@ pub struct Passed {
 }
 
 /// Those of `sites` and of the people in `rows` that reach `min_call_rate`.
-pub fn by_call_rate(rows: &[Vec<u8>], sites: Vec<usize>, people: usize, min_call_rate: f64) -> Passed {
+pub fn by_call_rate(rows: &[Dosages], sites: Vec<usize>, people: usize, min_call_rate: f64) -> Passed {
     let mut passed = Passed { people: (0..people).collect(), sites: sites.clone() };
     for rate in [FAILED_BELOW.min(min_call_rate), min_call_rate] {
+        let members = bits::from_members(people, passed.people.iter().copied());
         let called_people =
-            |site: usize| passed.people.iter().filter(|&&person| rows[site][person] != MISSING).count();
+            |site: usize| rows[site].count(&members, passed.people.len() as u32).people() as usize;
         passed.sites = sites
             .iter()
             .copied()
@@ -25,12 +26,9 @@ pub fn by_call_rate(rows: &[Vec<u8>], sites: Vec<usize>, people: usize, min_call
         if passed.sites.is_empty() {
             break;
         }
-        let mut called_sites = vec![0; people];
+        let mut called_sites = vec![passed.sites.len(); people];
         for &site in &passed.sites {
-            called_sites
-                .iter_mut()
-                .zip(&rows[site])
-                .for_each(|(count, &dosage)| *count += usize::from(dosage != MISSING));
+            bits::ones(&rows[site].missing()).for_each(|person| called_sites[person] -= 1);
         }
         passed.people.retain(|&person| reaches(rate, called_sites[person], passed.sites.len()));
     }
@@ -44,8 +42,8 @@ mod tests {
     #[test]
     fn failed_samples_cost_no_sites_and_failed_sites_no_samples() {
         let is_missing = |site, person| site < 20 || person < 3 || (person == 3 && site < 30);
-        let rows: Vec<Vec<u8>> = (0..100)
-            .map(|site| (0..25).map(|person| MISSING * u8::from(is_missing(site, person))).collect())
+        let rows: Vec<Dosages> = (0..100)
+            .map(|site| Dosages::from_codes((0..25).map(|person| 3 * u8::from(is_missing(site, person)))))
             .collect();
         let passed = by_call_rate(&rows, (0..100).collect(), 25, 0.95);
         assert!(passed.sites.into_iter().eq(20..100));

@@ -91,7 +91,7 @@ impl Association {
         document.subheading("Testing").list(&self.testing_notes).paragraph(
             "Only autosomal variants that both the VCF and the controls file name are tested: a variant absent from \
              one side may not have been covered there. Depth and quality filters apply to the cases only, since the \
-             pool holds finished calls. Relatives among the cases are not detected, and genes are not tested.",
+             pool holds finished calls. Genes are not tested.",
         );
         document.finish()
     }
@@ -112,7 +112,7 @@ impl Association {
                 let lambda = format!("{:.3} ± {:.3}", set.inflation.lambda, set.inflation.standard_error);
                 let used = if cluster.chosen == Some(index) { "used" } else { "" };
                 [
-                    cluster.id.to_string(),
+                    cluster.name.clone(),
                     cluster.cases.to_string(),
                     set.controls.to_string(),
                     lambda,

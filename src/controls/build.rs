@@ -14,6 +14,7 @@ use crate::formats::text::Lines;
 use crate::genome::{Build, Counts, bits};
 use crate::progress::Progress;
 use crate::simd::Simd;
+use crate::stats::kinship::{Profiles, SECOND_DEGREE};
 use crate::{Error, Result};
 
 const MIN_CALL_RATE: f64 = Filters::DEFAULT.min_call_rate;
@@ -47,7 +48,15 @@ pub fn build(
         Some(ids) => sites::listed(ids, &fileset.variants, &entries)?,
         None => (sites::automatic(&mut source, &entries, progress)?, 0),
     };
-    let members = well_called(&mut source, candidates.iter().map(|&site| &entries[site]))?;
+    let mut members = well_called(&mut source, candidates.iter().map(|&site| &entries[site]))?;
+    let called = members.len();
+    let rows =
+        candidates.iter().map(|&site| Ok(source.read(&entries[site])?.0)).collect::<Result<Vec<_>>>()?;
+    let profiles = Profiles::new(&rows, source.people());
+    let mixed = profiles.too_heterozygous(&members);
+    members.retain(|person| !mixed.contains(person));
+    let relatives = profiles.relatives(&members, SECOND_DEGREE, simd);
+    members.retain(|&person| relatives.iter().all(|relative| relative.person != person));
     let (people, needed) = (members.len(), MIN_SET.max(options.cell_size));
     if people < needed {
         let cause = format!(
@@ -91,7 +100,9 @@ pub fn build(
         format!("Variants: {}, of which {} are matching sites", entries.len(), basis.sites.len()),
     ];
     let skipped = [
-        (fileset.people.len() - people, "People with a low call rate at the matching sites"),
+        (fileset.people.len() - called, "People with a low call rate at the matching sites"),
+        (mixed.len(), "People with too many heterozygous calls"),
+        (relatives.len(), "Duplicates and close relatives"),
         (unfit_variants, "Alleles that are not autosomal, not a sequence, or listed twice"),
         (
             unfit_sites + candidates.len() - basis.sites.len(),

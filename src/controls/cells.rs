@@ -1,6 +1,7 @@
 //! Fixed groups of similar people. Sets are unions of whole cells, so no difference of sets is one person.
 
-use crate::linalg::{Point, moments, principal_axes};
+use crate::linalg::Point;
+use crate::stats::mixture::{cut_widest, sides};
 
 /// Splits along the widest direction, where the halves lie furthest apart, until no cell has twice `size`.
 pub fn cut(points: &[Point], size: usize) -> Vec<Vec<usize>> {
@@ -11,22 +12,8 @@ pub fn cut(points: &[Point], size: usize) -> Vec<Vec<usize>> {
             cells.push(group);
             continue;
         }
-        let (mean, covariance) = moments(&group.iter().map(|&person| points[person]).collect::<Vec<_>>());
-        let axis = principal_axes(&covariance)[0].1;
-        let mut along: Vec<(f64, usize)> =
-            group.iter().map(|&person| (axis.dot(&(points[person] - mean)), person)).collect();
-        along.sort_by(|a, b| a.0.total_cmp(&b.0));
-
-        let (mut sum, mut best) = (0.0, (0.0, size));
-        for (left, (position, _)) in (1..=group.len() - size).zip(&along) {
-            sum += position;
-            let between = sum * sum / (left as f64 * (group.len() - left) as f64);
-            if left >= size && between > best.0 {
-                best = (between, left);
-            }
-        }
-        let (left, right) = along.split_at(best.1);
-        pending.extend([left, right].map(|half| half.iter().map(|entry| entry.1).collect()));
+        let own: Vec<Point> = group.iter().map(|&person| points[person]).collect();
+        pending.extend(sides(&group, &cut_widest(&own, size)));
     }
     cells
 }

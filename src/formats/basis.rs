@@ -7,7 +7,7 @@ use super::stamp::{Fingerprint, Format};
 use super::text::{Line, Lines, quoted};
 use crate::Result;
 use crate::genome::{Build, Variant};
-use crate::linalg::{COMPONENTS, Point};
+use crate::linalg::{COMPONENTS, Point, Square};
 
 const FORMAT: Format = Format { name: "tessera-basis", version: 1, description: "a basis" };
 const COLUMNS: &str = "chrom\tpos\tref\talt\tmean\tu1\tu2\tu3\tu4\tu5\tu6\tu7\tu8\tu9\tu10";
@@ -37,6 +37,13 @@ impl Basis {
             let numbers = [site.mean].into_iter().chain(site.loadings.iter().copied());
             site.variant.fields().bytes().chain(numbers.flat_map(f64::to_le_bytes)).collect::<Vec<u8>>()
         }))
+    }
+
+    /// The matrix that turns a squared gap between two means into the squared differences of their dosages,
+    /// as a share of the dosages' variance. That share is about four times their F_ST.
+    pub fn metric(&self) -> Square {
+        let variance: f64 = self.sites.iter().map(|site| site.mean * (1.0 - site.mean / 2.0)).sum();
+        self.sites.iter().map(|site| site.loadings * site.loadings.transpose()).sum::<Square>() / variance
     }
 
     pub fn read(mut lines: Lines) -> Result<Self> {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::stamp::{Fingerprint, Format};
 use super::summary::Filters;
-use crate::genome::Variant;
+pub use super::tree::Tree;
+use crate::genome::{Regions, Variant};
 use crate::{Error, Result};
 
 const FORMAT: Format =
@@ -21,7 +22,10 @@ pub struct LocalRecord {
     pub cohort: Fingerprint,
     pub filters: Filters,
     pub missing_as_reference: bool,
+    /// Where the cases were sequenced, if the clinic said so.
+    pub regions: Option<Regions>,
     pub clusters: Vec<Cluster>,
+    pub tree: Tree,
     pub dropped: Vec<Dropped>,
     /// What was skipped or filled in, for the report.
     pub notes: Vec<String>,
@@ -32,6 +36,7 @@ pub struct LocalRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cluster {
     pub id: u32,
+    pub name: String,
     pub members: Vec<String>,
 }
 
@@ -47,6 +52,13 @@ impl LocalRecord {
         let mut seen = HashSet::new();
         if !record.clusters.iter().flat_map(|cluster| &cluster.members).all(|member| seen.insert(member)) {
             return Err(Error::in_file(file, "lists a person twice"));
+        }
+        let (mut leaves, mut ids) =
+            (record.tree.leaves(), Vec::from_iter(record.clusters.iter().map(|c| c.id)));
+        leaves.sort_unstable();
+        ids.sort_unstable();
+        if leaves != ids {
+            return Err(Error::in_file(file, "its tree does not hold its clusters"));
         }
         Ok(record)
     }

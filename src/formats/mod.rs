@@ -1,12 +1,14 @@
 //! A module per file format: streams in, typed records out.
 
 pub mod basis;
+pub mod bed;
 mod bgzf;
 pub mod controls;
 pub mod local;
 pub mod stamp;
 pub mod summary;
 pub mod text;
+mod tree;
 pub mod tsv;
 pub mod vcf;
 mod yaml;

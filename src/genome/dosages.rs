@@ -8,6 +8,43 @@ pub struct Dosages {
 }
 
 impl Dosages {
+    pub const MISSING: u8 = 3;
+
+    /// `people` calls that are all missing.
+    pub fn uncalled(people: usize) -> Self {
+        Self { low: bits::full(people), high: bits::full(people) }
+    }
+
+    pub fn from_codes(codes: impl IntoIterator<Item = u8>) -> Self {
+        let (mut dosages, mut codes) = (Self::default(), codes.into_iter().peekable());
+        while codes.peek().is_some() {
+            let (mut low, mut high) = (0, 0);
+            for (bit, code) in codes.by_ref().take(64).enumerate() {
+                low |= u64::from(code & 1) << bit;
+                high |= u64::from(code >> 1) << bit;
+            }
+            dosages.low.push(low);
+            dosages.high.push(high);
+        }
+        dosages
+    }
+
+    #[inline(always)]
+    pub fn get(&self, person: usize) -> u8 {
+        u8::from(bits::get(&self.low, person)) | u8::from(bits::get(&self.high, person)) << 1
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, person: usize, code: u8) {
+        bits::set(&mut self.low, person, code & 1 != 0);
+        bits::set(&mut self.high, person, code & 2 != 0);
+    }
+
+    /// The people without a call.
+    pub fn missing(&self) -> Vec<u64> {
+        self.low.iter().zip(&self.high).map(|(low, high)| low & high).collect()
+    }
+
     pub fn from_calls(calls: &Calls) -> Self {
         let words = || calls.first.iter().zip(&calls.second).zip(&calls.missing);
         Self {

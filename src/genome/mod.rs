@@ -6,6 +6,7 @@ mod calls;
 mod chromosome;
 mod counts;
 mod dosages;
+mod regions;
 mod subset;
 mod variant;
 
@@ -14,5 +15,6 @@ pub use calls::Calls;
 pub use chromosome::Chromosome;
 pub use counts::Counts;
 pub use dosages::Dosages;
+pub use regions::{Interval, Regions};
 pub use subset::Subset;
 pub use variant::{Alignment, Variant, VariantError};

@@ -34,7 +34,7 @@ pub enum Alignment {
     Same(u32),
     /// The record's REF.
     Swapped,
-    /// None: the record has no ALT, and states that everyone called has the variant's REF.
+    /// None: the record covers the variant's position, so everyone called in it is without the variant.
     Invariant,
 }
 
@@ -60,6 +60,13 @@ impl Variant {
     ) -> Result<Self, VariantError> {
         let position = position.parse().map_err(|_| VariantError::Position)?;
         Self::new(Chromosome::from_name(chromosome), position, reference, alternate)
+    }
+
+    /// Without the trailing bases that another allele of its record added.
+    pub fn trimmed(&self) -> Self {
+        let (reference, alternate) = trimmed(self.reference.as_bytes(), self.alternate.as_bytes());
+        let (reference, alternate) = (&self.reference[..reference.len()], &self.alternate[..alternate.len()]);
+        Self { reference: reference.into(), alternate: alternate.into(), ..*self }
     }
 
     /// The four columns of a table, with tabs between them.

@@ -1,6 +1,8 @@
 //! Distributions, tests and fits that know nothing of files or jobs.
 
 pub mod inflation;
+pub mod kinship;
+pub mod mixture;
 pub mod tails;
 pub mod trend;
 

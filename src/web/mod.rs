@@ -9,13 +9,13 @@ use wasm_bindgen::prelude::*;
 use web_sys::File;
 
 use self::file::FileStream;
-use crate::cases::{self, Named, Settings};
+use crate::cases::{self, Cohort, Coverage, Files, Named, Sharing, Thresholds};
 use crate::formats::basis::Basis;
 use crate::formats::controls::Controls;
 use crate::formats::local::LocalRecord;
-use crate::formats::summary::Filters;
 use crate::formats::text::Lines;
 use crate::formats::vcf;
+use crate::simd::Simd;
 use crate::stats::inflation::Limits;
 
 #[wasm_bindgen(getter_with_clone)]
@@ -42,13 +42,10 @@ pub fn prepare(
     progress: Function,
 ) -> Result<Prepared, JsError> {
     let basis = Basis::read(Lines::new(basis.name(), open(basis, None)?))?;
-    let vcf = vcf::Reader::new(vcf.name(), open(vcf, Some(progress))?)?;
-    let prepared = cases::prepare(vcf, &basis, Settings { filters: Filters::DEFAULT, missing_as_reference })?;
-    Ok(Prepared {
-        summary: prepared.summary.to_yaml(),
-        local: prepared.local.to_json(),
-        notes: prepared.local.notes,
-    })
+    let cohort =
+        Cohort::read(cases_in(vcf, progress)?, basis, Coverage { regions: None, missing_as_reference })?;
+    let prepared = cohort.prepare(&cohort.review(Thresholds::DEFAULT, Simd::best())?, Sharing::default())?;
+    Ok(Prepared { summary: prepared.yaml, local: prepared.local.to_json(), notes: prepared.local.notes })
 }
 
 #[wasm_bindgen]
@@ -57,7 +54,7 @@ pub fn associate(vcf: File, local: File, controls: File, progress: Function) -> 
     let local = LocalRecord::read(&local_name, open(local, None)?)?;
     let controls = Controls::read(&controls_name, open(controls, None)?)?;
     let association = cases::associate(
-        vcf::Reader::new(vcf.name(), open(vcf, Some(progress))?)?,
+        cases_in(vcf, progress)?,
         Named { file: &local_name, content: &local },
         Named { file: &controls_name, content: &controls },
         Limits::DEFAULT,
@@ -72,7 +69,15 @@ pub fn associate(vcf: File, local: File, controls: File, progress: Function) -> 
     })
 }
 
-fn open(file: File, progress: Option<Function>) -> Result<BufReader<FileStream>, JsError> {
+fn cases_in(vcf: File, progress: Function) -> crate::Result<Files<'static>> {
+    Files::new(1, move |_, _| vcf::Reader::new(vcf.name(), open(vcf.clone(), Some(progress.clone()))?))
+}
+
+fn open(file: File, progress: Option<Function>) -> crate::Result<BufReader<FileStream>> {
+    let name = file.name();
     // Each read is a round trip to the browser's process, so reads are large.
-    Ok(BufReader::with_capacity(4 << 20, FileStream::new(file, progress)?))
+    Ok(BufReader::with_capacity(
+        4 << 20,
+        FileStream::new(file, progress).map_err(|cause| crate::Error::in_file(name, cause))?,
+    ))
 }

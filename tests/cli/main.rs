@@ -2,6 +2,7 @@
 
 mod admixed;
 mod case_vcf;
+mod clusters;
 mod demo;
 mod gwas_inputs;
 mod gwas_invariance;

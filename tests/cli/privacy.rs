@@ -51,8 +51,24 @@ fn the_site_list_does_not_show_which_sites_have_carriers() {
     }
     assert!(added > 100, "{added}");
     folder.write("complete.vcf", complete);
-    folder.prepare("complete.vcf").succeeds();
-    assert!(folder.read("cases.yaml") == from_joint_calls);
+    let listed = |vcf: &str| {
+        folder.prepare(vcf).succeeds();
+        Summary::read("", &folder.bytes("cases.yaml")[..]).unwrap().variants
+    };
+    let is_present = |site: &tessera::genome::Variant| {
+        present.contains(&format!("{}\t{}", site.chromosome, site.position))
+    };
+    // Where coverage is known, sites without a carrier are listed like the others.
+    folder.write("all.bed", (1..=22).map(|name| format!("{name}\t0\t50000000\n")).collect::<String>());
+    let covered = listed("complete.vcf");
+    assert!(covered.iter().filter(|site| !is_present(site)).count() == added);
+    assert!(listed("cases.vcf --regions all.bed") == covered);
+    // Where it is not, a site that did get a record gains nothing by that.
+    folder.write(
+        "most.vcf",
+        folder.read("complete.vcf").trim_end().rsplit_once('\n').unwrap().0.to_owned() + "\n",
+    );
+    assert!(listed("most.vcf").iter().all(is_present));
 
     // So few cases share one variance, and no correlations.
     let cluster = Summary::read("", from_joint_calls.as_bytes()).unwrap().clusters.remove(0);

@@ -11,7 +11,7 @@ pub struct Call {
     pub alleles: Option<[u32; 2]>,
     /// A half-call such as `./1`, or one that is not diploid.
     pub is_partial: bool,
-    /// DP, or else the sum of AD.
+    /// The MIN_DP of a block, or else DP, or else the sum of AD.
     pub depth: Option<u32>,
     pub quality: Option<u32>,
 }
@@ -20,6 +20,7 @@ pub struct Call {
 enum Key {
     Genotype,
     Depth,
+    LeastDepth,
     AlleleDepths,
     Quality,
     Other,
@@ -32,6 +33,7 @@ impl Record<'_> {
             .map(|key| match key {
                 b"GT" => Key::Genotype,
                 b"DP" => Key::Depth,
+                b"MIN_DP" => Key::LeastDepth,
                 b"AD" => Key::AlleleDepths,
                 b"GQ" => Key::Quality,
                 _ => Key::Other,
@@ -41,11 +43,7 @@ impl Record<'_> {
             return Err(self.error("FORMAT has no GT: the record holds no genotypes"));
         }
         while keys.pop_if(|key| *key == Key::Other).is_some() {}
-        let last_allele = if self.alternates == b"." {
-            0
-        } else {
-            self.alternates.split(|&byte| byte == b',').count() as u32
-        };
+        let last_allele = self.alternate_alleles().count() as u32;
 
         calls.clear();
         let mut start = 0;
@@ -78,7 +76,8 @@ fn parse_call(column: &[u8], keys: &[Key], last_allele: u32) -> Option<Call> {
     for (key, field) in keys.iter().zip(column.split(|&byte| byte == b':')) {
         match key {
             Key::Genotype => (call.alleles, call.is_partial) = parse_genotype(field, last_allele)?,
-            Key::Depth => call.depth = parse_number(field)?,
+            Key::Depth => call.depth = call.depth.or(parse_number(field)?),
+            Key::LeastDepth => call.depth = parse_number(field)?.or(call.depth),
             Key::Quality => call.quality = parse_number(field)?,
             Key::AlleleDepths => allele_depths = field,
             Key::Other => {}

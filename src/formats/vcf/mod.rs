@@ -12,7 +12,7 @@ use std::io::{self, BufRead, Read};
 pub use self::calls::Call;
 use super::bgzf;
 use super::text::quoted;
-use crate::genome::{Build, Chromosome};
+use crate::genome::{Build, Chromosome, Variant};
 use crate::{Error, Result};
 
 const MAX_LINE_BYTES: usize = 256 << 20;
@@ -173,15 +173,57 @@ impl Record<'_> {
         Error::on_line(self.file, self.line_number, cause)
     }
 
+    /// `RefCall` is how DeepVariant marks a candidate that it found to be reference.
     pub fn passes_filter(&self) -> bool {
-        matches!(self.filter, b"PASS" | b".")
+        matches!(self.filter, b"PASS" | b"." | b"RefCall")
+    }
+
+    pub fn alternate_alleles(&self) -> impl Iterator<Item = &[u8]> {
+        self.alternates.split(|&byte| byte == b',').filter(|&allele| allele != b".")
+    }
+
+    /// One of its ALT alleles, if that is a sequence on an autosome.
+    pub fn variant(&self, allele: &[u8]) -> Option<Variant> {
+        let [reference, allele] = [self.reference, allele].map(std::str::from_utf8);
+        Some(Variant::new(self.chromosome, self.position, reference.ok()?, allele.ok()?).ok()?.trimmed())
+    }
+
+    /// The number of the allele that stands for any other in a gVCF.
+    pub fn unspecified_allele(&self) -> Option<u32> {
+        let index = self.alternate_alleles().position(|allele| matches!(allele, b"<*>" | b"<NON_REF>"));
+        index.map(|index| index as u32 + 1)
+    }
+
+    pub fn info_value(&self, key: &[u8]) -> Option<&[u8]> {
+        self.info.split(|&byte| byte == b';').find_map(|entry| entry.strip_prefix(key)?.strip_prefix(b"="))
     }
 
     /// Whether this is a gVCF's run of positions without a variant.
     pub fn is_reference_block(&self) -> bool {
         matches!(self.alternates, b"<*>" | b"<NON_REF>")
-            || self.alternates == b"."
-                && self.info.split(|&byte| byte == b';').any(|key| key.starts_with(b"END="))
+            || self.alternates == b"." && self.info_value(b"END").is_some()
+    }
+
+    /// The last position that the record's calls speak for.
+    pub fn last_position(&self) -> Result<u32> {
+        let after = |length: u32| self.position.saturating_add(length.saturating_sub(1));
+        if !self.is_reference_block() {
+            return Ok(after(self.reference.len() as u32));
+        }
+        let number = |text: &[u8]| std::str::from_utf8(text).ok()?.trim_end().parse::<u32>().ok();
+        let is_colon = |byte: &u8| *byte == b':';
+        let length = self.format.split(is_colon).position(|key| key == b"LEN");
+        if length.is_some() && self.samples.len() > 1 {
+            return Err(self.error(
+                "blocks with a LEN for each of several people are not supported; split the file by person",
+            ));
+        }
+        let last = match (self.info_value(b"END"), length) {
+            (Some(end), _) => number(end).filter(|&end| end >= self.position),
+            (None, Some(field)) => self.columns.split(is_colon).nth(field).and_then(number).map(after),
+            (None, None) => Some(self.position),
+        };
+        last.ok_or_else(|| self.error("the block's END or LEN is not a position at or after its start"))
     }
 }
 

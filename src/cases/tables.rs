@@ -1,0 +1,208 @@
+//! Both sides' counts, by variant, cluster and set of controls.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::associate::Named;
+use super::calibration::{Candidate, Choice, common_chi_square, inflation};
+use super::files::Files;
+use super::observation::{Observation, below_limits};
+use super::prepare::cohort_fingerprint;
+use super::scan::{Coverage, Presence, Scan, Sink, counted, scan};
+use crate::Result;
+use crate::formats::controls::Controls;
+use crate::formats::local::LocalRecord;
+use crate::formats::summary::{Filters, reaches};
+use crate::formats::text::quoted;
+use crate::genome::{Chromosome, Counts, Dosages, Variant, bits};
+use crate::stats::inflation::Limits;
+use crate::stats::trend::Stratum;
+
+/// A variant without a record, of which the cases should have this many copies, was lost and is not absent.
+const UNBELIEVABLE_COPIES: f64 = 10.0;
+
+/// Cases and controls that are compared with each other.
+pub struct Group {
+    pub members: Vec<u64>,
+    pub cases: u32,
+    /// Where its sets stand in a variant's counts.
+    pub columns: Vec<usize>,
+    pub controls: u32,
+}
+
+pub struct Tables<'a> {
+    pub local: &'a LocalRecord,
+    pub controls: &'a Controls,
+    pub coverage: Coverage,
+    /// Its variants start with the controls'.
+    pub scan: Scan,
+    pub cases: CaseCalls,
+    set_sizes: Vec<u32>,
+    /// For each cluster, its people and its sets.
+    clusters: HashMap<u32, (Range<usize>, Range<usize>)>,
+    matching_sites: HashSet<(Chromosome, u32)>,
+}
+
+pub struct CaseCalls {
+    /// By variant; empty where there is no call.
+    pub rows: Vec<Dosages>,
+    people: usize,
+    filters: Filters,
+    below_limits: u64,
+}
+
+impl Sink for CaseCalls {
+    fn put(&mut self, variant: usize, people: &[usize], calls: &[Observation]) {
+        self.rows.resize_with(self.rows.len().max(variant + 1), Dosages::default);
+        let row = &mut self.rows[variant];
+        if row.low.is_empty() {
+            *row = Dosages::uncalled(self.people);
+        }
+        for (&person, call) in people.iter().zip(calls) {
+            row.set(person, call.filtered(self.filters));
+            self.below_limits += u64::from(call.is_below(self.filters));
+        }
+    }
+}
+
+impl<'a> Tables<'a> {
+    pub fn read(mut files: Files, record: &Named<'a, LocalRecord>, controls: &'a Controls) -> Result<Self> {
+        let local = record.content;
+        let other_cohort = |files: &Files, cause: &str| {
+            files.error(format!("belongs to another cohort than {}: {cause}", record.file))
+        };
+        let (mut people, mut clusters, mut columns) = (Vec::new(), HashMap::new(), 0..0);
+        for (cluster, released) in local.clusters.iter().zip(&controls.manifest.clusters) {
+            columns = columns.end..columns.end + released.sets.len();
+            clusters
+                .insert(cluster.id, (people.len()..people.len() + cluster.members.len(), columns.clone()));
+            people.extend_from_slice(&cluster.members);
+        }
+        if let Some(absent) = people.iter().find(|&person| files.people.binary_search(person).is_err()) {
+            return Err(other_cohort(&files, &format!("it lacks {}", quoted(absent))));
+        }
+
+        // The matching sites come again after the controls' variants, which may lack some or swap their alleles.
+        let variants: Vec<Variant> = controls.variants.iter().chain(&local.variants).cloned().collect();
+        let matching_sites = controls.variants.len()..variants.len();
+        let coverage =
+            Coverage { regions: local.regions.clone(), missing_as_reference: local.missing_as_reference };
+        let mut cases =
+            CaseCalls { rows: Vec::new(), people: people.len(), filters: local.filters, below_limits: 0 };
+        let scan = scan(&mut files, variants, &people, &coverage, &mut cases)?;
+        cases.rows.resize_with(scan.variants.len(), Dosages::default);
+
+        let everyone = bits::full(people.len());
+        let counts = matching_sites.map(|site| cases.count(site, &everyone, people.len() as u32));
+        if cohort_fingerprint(counts) != local.cohort {
+            return Err(other_cohort(&files, "its genotypes at the matching sites differ"));
+        }
+        let matching_sites = local.variants.iter().map(|site| (site.chromosome, site.position)).collect();
+        let set_sizes = controls.manifest.set_sizes().collect();
+        Ok(Self { local, controls, coverage, scan, cases, set_sizes, clusters, matching_sites })
+    }
+
+    pub fn is_matching_site(&self, variant: usize) -> bool {
+        let Variant { chromosome, position, .. } = self.scan.variants[variant];
+        self.matching_sites.contains(&(chromosome, position))
+    }
+
+    pub fn has_calls(&self, variant: usize) -> bool {
+        self.scan.presence[variant].has_calls() && !self.is_lost(variant)
+    }
+
+    /// Whether one of the controls' variants is too common for the cases' files to lack it by chance.
+    pub fn is_lost(&self, variant: usize) -> bool {
+        let expected = |(people, sets): &(Range<usize>, Range<usize>)| {
+            let counts = sets.clone().last().map(|set| self.controls.counts(variant)[set]);
+            counts
+                .filter(|counts| counts.people() > 0)
+                .map_or(0.0, |counts| 2.0 * people.len() as f64 * counts.frequency())
+        };
+        let ids = self.local.clusters.iter().map(|cluster| &self.clusters[&cluster.id]);
+        self.scan.presence[variant] == Presence::Assumed
+            && variant < self.controls.variants.len()
+            && ids.map(expected).sum::<f64>() >= UNBELIEVABLE_COPIES
+    }
+
+    fn group(&self, ids: &[u32], columns: Vec<usize>) -> Group {
+        let members =
+            bits::from_members(self.cases.people, ids.iter().flat_map(|id| self.clusters[id].0.clone()));
+        let controls = columns.iter().map(|&column| self.set_sizes[column]).sum();
+        Group { cases: bits::count(&members) as u32, members, columns, controls }
+    }
+
+    /// Each cluster with its largest set.
+    pub fn largest(&self) -> Vec<Group> {
+        let ids = self.local.clusters.iter().map(|cluster| cluster.id);
+        ids.filter_map(|id| Some(self.group(&[id], vec![self.clusters[&id].1.clone().last()?]))).collect()
+    }
+
+    /// Of the choices that found a set.
+    pub fn groups(&self, choices: &[Choice]) -> Vec<Group> {
+        choices
+            .iter()
+            .filter_map(|choice| Some(self.group(&choice.ids, choice.set()?.columns.clone())))
+            .collect()
+    }
+
+    pub fn is_called(&self, counts: Counts, size: u32) -> bool {
+        reaches(self.local.filters.min_call_rate, counts.people() as usize, size as usize)
+    }
+
+    /// Of the groups in which both sides reach the call rate.
+    pub fn strata(&self, variant: usize, groups: &[Group]) -> Vec<Stratum> {
+        let stratum = |group: &Group| {
+            let cases = self.cases.count(variant, &group.members, group.cases);
+            let controls = group.columns.iter().map(|&column| self.controls.counts(variant)[column]).sum();
+            (self.is_called(cases, group.cases) && self.is_called(controls, group.controls))
+                .then_some(Stratum { cases, controls })
+        };
+        groups.iter().filter_map(stratum).collect()
+    }
+
+    pub fn chi_squares(&self, variants: &[usize], groups: &[Group]) -> impl Iterator<Item = f64> {
+        variants.iter().filter_map(|&variant| common_chi_square(&self.strata(variant, groups)))
+    }
+
+    /// For the clusters `ids` taken as one, on the sums of their sets, largest with largest.
+    pub fn choose(&self, ids: Vec<u32>, gauges: &[usize], limits: Limits) -> Result<Choice> {
+        let ladders: Vec<_> =
+            ids.iter().map(|id| &self.clusters[id].1).filter(|sets| !sets.is_empty()).collect();
+        let mut sets = Vec::new();
+        for below_top in (0..ladders.iter().map(|sets| sets.len()).max().unwrap_or(0)).rev() {
+            let columns = ladders.iter().map(|sets| sets.end - 1 - below_top.min(sets.len() - 1));
+            let group = [self.group(&ids, columns.collect())];
+            let inflation = inflation(self.chi_squares(gauges, &group))?;
+            let [Group { controls, columns, .. }] = group;
+            sets.push(Candidate { controls, inflation, columns });
+        }
+        let chosen = limits.choose(&sets.iter().map(|set| set.inflation.lambda).collect::<Vec<_>>());
+        let clusters = || self.local.clusters.iter().filter(|cluster| ids.contains(&cluster.id));
+        let name = clusters().map(|cluster| &*cluster.name).collect::<Vec<_>>().join(" with ");
+        let cases = clusters().map(|cluster| cluster.members.len() as u32).sum();
+        Ok(Choice { ids, name, cases, sets, chosen })
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let named = self.controls.variants.len();
+        let mut notes = self.scan.notes("Pool variants", named, &self.coverage);
+        notes.extend(counted([
+            (self.cases.below_limits, &*below_limits(self.local.filters)),
+            (
+                (0..named).filter(|&variant| self.is_lost(variant)).count() as u64,
+                "Pool variants too common to lack a record by chance, skipped",
+            ),
+            (self.scan.other_records, "VCF records for which the pool gave no counts, skipped"),
+        ]));
+        notes
+    }
+}
+
+impl CaseCalls {
+    /// Of the `size` people in `members`.
+    pub fn count(&self, variant: usize, members: &[u64], size: u32) -> Counts {
+        let row = &self.rows[variant];
+        if row.low.is_empty() { Counts::default() } else { row.count(members, size) }
+    }
+}
