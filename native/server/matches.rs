@@ -35,16 +35,17 @@ pub struct Intake {
     uploads_by_token: Mutex<HashMap<TokenId, Arc<Semaphore>>>,
     /// One at a time, since loading YAML can take 30 times the size of its text.
     loading: Arc<Semaphore>,
-}
-
-impl Default for Intake {
-    fn default() -> Self {
-        let [uploads, loading] = [MAX_UPLOADS, 1].map(|permits| Arc::new(Semaphore::new(permits)));
-        Self { uploads, uploads_by_token: Mutex::default(), loading }
-    }
+    /// Always the same thread, since the allocator keeps what each thread has freed for that thread alone.
+    loader: rayon::ThreadPool,
 }
 
 impl Intake {
+    pub fn new() -> anyhow::Result<Self> {
+        let [uploads, loading] = [MAX_UPLOADS, 1].map(|permits| Arc::new(Semaphore::new(permits)));
+        let loader = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+        Ok(Self { uploads, uploads_by_token: Mutex::default(), loading, loader })
+    }
+
     fn of_token(&self, token: TokenId) -> Arc<Semaphore> {
         let mut all = lock(&self.uploads_by_token);
         all.entry(token).or_insert_with(|| Arc::new(Semaphore::new(MAX_UPLOADS_PER_TOKEN))).clone()
@@ -104,7 +105,8 @@ async fn admit(service: &Arc<Service>, token: TokenId, body: Body) -> Result<Str
     // Moved in, since this goes on to its end even if the client hangs up.
     let work = move |service: &Service| {
         let _turns = (own_turn, upload_turn, loading_turn);
-        let request = Request::read(SUMMARY_NAME, &yaml[..]).map_err(|error| Problem::in_summary(&error))?;
+        let request = service.intake.loader.install(|| Request::read(SUMMARY_NAME, &yaml[..]));
+        let request = request.map_err(|error| Problem::in_summary(&error))?;
         let check = service.engine.check(&request).map_err(|error| Problem::in_summary(&error));
         let (fingerprint, tier, outline) = (request.fingerprint(), request.tier(), request.outline());
         let submission = Submission { token, fingerprint, tier, outline, yaml: &yaml };
@@ -121,6 +123,7 @@ async fn receive(mut body: Body, patience: Duration) -> Result<Vec<u8>, Problem>
             let message = format!("a summary has at most {} MiB; never send a VCF", MAX_SUMMARY_BYTES >> 20);
             return Err(Problem::new(Cause::TooLarge, message));
         }
+        bytes.reserve(body.size_hint().lower() as usize);
         match timeout_at(deadline.min(Instant::now() + patience), body.frame()).await {
             Ok(None) => return Ok(bytes),
             Ok(Some(Ok(frame))) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),

@@ -84,7 +84,7 @@ pub fn run(settings: Settings, site: Site, engine: Engine, store: Store) -> Resu
         site,
         engine,
         store,
-        intake: Default::default(),
+        intake: matches::Intake::new()?,
         worker: Default::default(),
         metrics: Default::default(),
         disk_fault: Default::default(),

@@ -116,3 +116,17 @@ fn a_result_that_a_backup_lacks_is_made_again_for_nothing() {
     folder.match_at(&server.url, "cases.yaml").succeeds();
     assert_eq!((folder.bytes("served.zip"), server.spent(&token)), (folder.bytes("controls.zip"), sets));
 }
+
+#[test]
+fn a_job_that_keeps_killing_the_server_is_given_up() {
+    let folder = Folder::with_controls();
+    let token = folder.add_token("a");
+    let job = stalled(&folder, "").submit(&token, folder.read("cases.yaml"));
+    unstall(&folder);
+    let database = rusqlite::Connection::open(folder.path("state/state.db")).unwrap();
+    database.execute("UPDATE jobs SET starts = 25", []).unwrap();
+
+    let server = folder.serve("");
+    assert_eq!((&server.outcome(&job, &token)["status"], server.spent(&token)), (&"failed".into(), 0));
+    folder.match_at(&server.url, "cases.yaml").succeeds();
+}
