@@ -85,10 +85,10 @@ fn gwas_ssf_has_its_eight_columns_and_its_metadata() {
 #[test]
 fn names_stay_text_in_paths_tables_and_the_report() {
     let study = Study::new(SMALL);
-    study.edit("qt.tsv", |text| text.replace("whole", "../<script>").replace("half", "_report"));
+    study.edit("qt.tsv", |text| text.replace("whole", "../<script>é").replace("half", "_report"));
     study.edit("c.pvar", |text| text.replace("\tv4\t", "\t=<img>\t"));
     study.step2("--ancestries <i>,B,C").succeeds();
-    assert!(study.folder.read("out/%2E.%2F%3Cscript%3E/results.tsv").contains("\t'=<img>\t"));
+    assert!(study.folder.read("out/%2E.%2F%3Cscript%3Eé/results.tsv").contains("\t'=<img>\t"));
     assert!(study.folder.path("out/%5Freport/results.tsv").exists());
     let report = study.folder.read("out/_report/report.html");
     assert!(["<script", "<img", "<i>"].iter().all(|markup| !report.contains(markup)));

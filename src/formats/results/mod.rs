@@ -112,27 +112,13 @@ impl Layout {
 
     /// The folders that hold results, relative to the output folder.
     pub fn folders(&self) -> Vec<PathBuf> {
-        /// What a file system or a path would take as more than a letter. Arrow decodes these when it reads
-        /// folder names as a column.
-        const UNSAFE: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS
-            .add(b'/')
-            .add(b'\\')
-            .add(b'%')
-            .add(b':')
-            .add(b'*')
-            .add(b'?')
-            .add(b'"')
-            .add(b'<')
-            .add(b'>')
-            .add(b'|');
-        let folder = |name: &String| {
-            let name = percent_encoding::utf8_percent_encode(name, UNSAFE).to_string();
-            // Readers of Parquet pass over folders that start with these.
-            PathBuf::from(match name.as_bytes() {
-                [first @ (b'.' | b'_'), ..] => format!("%{first:02X}{}", &name[1..]),
-                _ => name,
-            })
+        // A path would take these as more than a letter, and readers of Parquet pass over folders that start
+        // with the last two. Arrow decodes the escapes when it reads folder names as a column.
+        let escape = |(index, letter): (usize, char)| {
+            let is_special = letter.is_ascii_control() || "/\\%:*?\"<>|".contains(letter) || (index == 0 && "._".contains(letter));
+            if is_special { format!("%{:02X}", u32::from(letter)) } else { letter.into() }
         };
+        let folder = |name: &String| PathBuf::from(name.char_indices().map(escape).collect::<String>());
         if self.is_partitioned { self.traits.iter().map(folder).collect() } else { vec![PathBuf::new()] }
     }
 }
