@@ -75,8 +75,13 @@ impl Table {
         for separator in separators {
             let mut names = Vec::new();
             split(line.text, separator, |name| names.push(name.to_owned()));
-            if let Some(first) = names.first_mut() {
-                *first = first.trim_start_matches('#').trim_start().to_owned();
+            // PLINK starts the header with a '#', and the column keeps it when someone moves it.
+            for (_, name) in names
+                .iter_mut()
+                .enumerate()
+                .filter(|(index, name)| *index == 0 || ["#FID", "#IID"].contains(&name.as_str()))
+            {
+                *name = name.trim_start_matches('#').trim_start().to_owned();
             }
             // A title may mention the IDs, but a header split at spaces starts with them.
             let reach = if separator == Separator::Spaces { 2 } else { usize::MAX };
@@ -277,7 +282,7 @@ mod tests {
             "\u{feff}FID,IID,Y\r\nf,0012,1.5\r\n,,\r\nf,Zoë,\r\n",
             "Weights by IID, 2026;;\n\nfid;iid;y;\nf;0012;1,5;\nf;Zoë;#N/A;\n",
             "\"FID\" \"IID\"  \"y\"\n\"f\" \"0012\" 1.5\n# checked\nf Zoë nan\n",
-            "y , IID\n\"1,5\", 0012\n., Zoë\n",
+            "y , #IID\n\"1,5\", 0012\n., Zoë\n",
         ] {
             let table = read(text).unwrap();
             let numbers = table.numbers(table.column("y").unwrap()).unwrap();

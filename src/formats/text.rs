@@ -8,13 +8,14 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::{Error, Result};
 
 /// A line of a FLARE file for a million people has under 40 MB.
-const MAX_LINE_BYTES: u64 = 256 << 20;
+const MAX_LINE_BYTES: usize = 256 << 20;
 
 pub struct Lines<'a> {
     file: String,
     reader: Box<dyn BufRead + 'a>,
     buffer: Vec<u8>,
     number: u64,
+    follows_return: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ impl<'a> Lines<'a> {
     pub fn new(file: impl Display, stream: impl Read + 'a) -> Self {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
         let reader = Box::new(BufReader::with_capacity(1 << 16, text));
-        Self { file: file.to_string(), reader, buffer: Vec::new(), number: 0 }
+        Self { file: file.to_string(), reader, buffer: Vec::new(), number: 0, follows_return: false }
     }
 
     pub fn file(&self) -> &str {
@@ -48,21 +49,38 @@ impl<'a> Lines<'a> {
         Error::in_file(&self.file, cause)
     }
 
+    /// Fills the buffer up to LF, CR LF or a lone CR, which Excel for the Mac writes. Returns false at the end.
+    fn read_line(&mut self) -> std::io::Result<bool> {
+        if std::mem::take(&mut self.follows_return) && self.reader.fill_buf()?.starts_with(b"\n") {
+            self.reader.consume(1);
+        }
+        while self.buffer.len() <= MAX_LINE_BYTES {
+            let available = self.reader.fill_buf()?;
+            let (end, length) = (memchr::memchr2(b'\n', b'\r', available), available.len());
+            self.buffer.extend_from_slice(&available[..end.unwrap_or(length)]);
+            self.follows_return = end.is_some_and(|end| available[end] == b'\r');
+            self.reader.consume(end.map_or(length, |end| end + 1));
+            if end.is_some() || length == 0 {
+                return Ok(end.is_some() || !self.buffer.is_empty());
+            }
+        }
+        Err(std::io::Error::other(format!(
+            "the line is longer than the limit of {} MiB",
+            MAX_LINE_BYTES >> 20
+        )))
+    }
+
     /// The next line that is not blank.
     pub fn next_line(&mut self) -> Result<Option<Line<'_>>> {
         loop {
             self.buffer.clear();
             self.number += 1;
-            let length =
-                (&mut self.reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut self.buffer).map_err(
-                    |cause| Error::on_line(&self.file, self.number, format!("cannot be read: {cause}")),
-                )?;
-            if length == 0 {
-                return Ok(None);
-            }
-            if length as u64 == MAX_LINE_BYTES {
-                let cause = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
-                return Err(Error::on_line(&self.file, self.number, cause));
+            match self.read_line() {
+                Ok(true) => {}
+                Ok(false) => return Ok(None),
+                Err(cause) => {
+                    return Err(Error::on_line(&self.file, self.number, format!("cannot be read: {cause}")));
+                }
             }
             if !self.buffer.trim_ascii().is_empty() {
                 break;
@@ -71,11 +89,7 @@ impl<'a> Lines<'a> {
         let text = std::str::from_utf8(&self.buffer).map_err(|_| {
             Error::on_line(&self.file, self.number, "this is not UTF-8 text; save it as UTF-8")
         })?;
-        Ok(Some(Line {
-            text: text.trim_end_matches(['\n', '\r', ' ']),
-            number: self.number,
-            file: &self.file,
-        }))
+        Ok(Some(Line { text: text.trim_end_matches(' '), number: self.number, file: &self.file }))
     }
 }
 
@@ -124,6 +138,7 @@ mod tests {
     fn marks_line_ends_and_blank_lines_do_not_show() {
         let expected = [(1, "é\t".to_owned()), (3, "b".to_owned())];
         assert_eq!(read("\u{feff}é\t\r\n \r\nb".as_bytes()).unwrap(), expected);
+        assert_eq!(read("é\t\r\rb\r".as_bytes()).unwrap(), expected);
         let utf16: Vec<u8> = "\u{feff}é\t\n\nb\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(read(&utf16).unwrap(), expected);
     }

@@ -45,7 +45,15 @@ pub struct Cohort {
 impl Cohort {
     pub fn assemble(sources: &CohortSources, simd: Simd, notes: &mut Notes) -> Result<Self> {
         let CohortSources { genotyped, traits: table, kind, .. } = *sources;
-        let columns = choose_columns(table, sources.trait_names, &[])?;
+        let mut columns = choose_columns(table, sources.trait_names, &[])?;
+        for column in
+            columns.extract_if(.., |column| sources.trait_names.is_empty() && !table.has_numbers(*column))
+        {
+            notes.warn(format!("Skipped trait {}: it holds no numbers", table.name(column)));
+        }
+        if columns.is_empty() {
+            return Err(Error::in_file(table.file(), "has no column of numbers"));
+        }
         let read = |&column: &usize| match kind {
             TraitKind::Quantitative => Ok((read_quantitative(table, column, sources.minus_nine)?, None)),
             TraitKind::Binary => {
@@ -83,9 +91,11 @@ impl Cohort {
         }
         require("absent from the table of traits", &|person| trait_rows[person].is_some())?;
         require("absent from the table of covariates", &|person| covariate_rows[person].is_some())?;
-        require("who lack a covariate", &|person| {
-            covariate_rows[person].is_some_and(|row| covariates.iter().all(|c| c.is_known(row)))
-        })?;
+        for covariate in &covariates {
+            require(&format!("who lack the covariate {}", covariate.name), &|person| {
+                covariate_rows[person].is_some_and(|row| covariate.is_known(row))
+            })?;
+        }
         require("who lack every trait", &|person| {
             sources.keeps_unmeasured
                 || trait_rows[person]

@@ -227,6 +227,17 @@ fn bad_input_names_its_cause_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_column_of_remarks_among_the_traits_is_skipped_and_an_empty_covariate_is_named() {
+    let study = Study::new(SMALL);
+    let expected = study.results("");
+    study.edit("qt.tsv", |text| text.replace('\n', "\tchecked\r"));
+    assert_eq!(study.results(""), expected);
+    study.step2("--pheno checked").fails(1, "qt.tsv, line 2: column \"checked\"");
+    study.edit("c.covariates.tsv", |text| text.replace('\n', "\tNA\n").replacen("NA", "smoker", 1));
+    study.step2("").fails(1, "no one is left after skipping the people who lack the covariate smoker");
+}
+
+#[test]
 fn agricolas_other_flags_are_accepted() {
     let study = Study::new(SMALL);
     let flags = "--backend cpu --memory-mode low --no-double-precision --adjust-lanc --no-impute --partition-phenotypes --verbose --log run.log";

@@ -115,7 +115,9 @@ impl Layout {
         // A path would take these as more than a letter, and readers of Parquet pass over folders that start
         // with the last two. Arrow decodes the escapes when it reads folder names as a column.
         let escape = |(index, letter): (usize, char)| {
-            let is_special = letter.is_ascii_control() || "/\\%:*?\"<>|".contains(letter) || (index == 0 && "._".contains(letter));
+            let is_special = letter.is_ascii_control()
+                || "/\\%:*?\"<>|".contains(letter)
+                || (index == 0 && "._".contains(letter));
             if is_special { format!("%{:02X}", u32::from(letter)) } else { letter.into() }
         };
         let folder = |name: &String| PathBuf::from(name.char_indices().map(escape).collect::<String>());
