@@ -10,6 +10,7 @@ import argparse
 import csv
 import json
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -19,36 +20,45 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 NO_CONTROLS = 3
-MIN_CONTROLS = 250
-MAX_CHI_SQUARE = 1.06
+MEAN_CHI_SQUARE = 1.06
+MAX_CHI_SQUARE = 1.3
+MIN_KEPT = 0.97
 COMMON = 0.05
 
 
 @dataclass(frozen=True)
 class Cohort:
-    size: int
-    groups: tuple[str, ...]
-    is_in_pool: bool = True
+    # How many are drawn from each union of populations; None takes all.
+    parts: tuple[tuple[int | None, str], ...]
+    # The mean number of controls to reach.
+    target: int | None = None
+    left_out: str | None = None
+    sites: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.size} {' and '.join(self.groups)}" + ("" if self.is_in_pool else ", none in the pool")
+        name = ", ".join(f"{size or 'all'} {groups}" for size, groups in self.parts)
+        name += f", no {self.left_out} in the pool" if self.left_out else ""
+        return name + (f", {self.sites} sites" if self.sites else "")
 
 
 @dataclass(frozen=True)
 class Outcome:
     controls: int
     chi_square: float
-    reported_lambda: float
+    # The share of unrelated cases that were tested.
+    kept: float
 
 
-EUROPEANS = Cohort(120, ("EUR",))
-STRANGERS = Cohort(150, ("SAS",), is_in_pool=False)
-OTHERS = (
-    Cohort(150, ("AFR",)),
-    Cohort(120, ("EAS",)),
-    Cohort(80, ("ASW", "ACB")),
-    Cohort(120, ("AMR",)),
-    Cohort(20, ("EUR",)),
+TABLE = (
+    Cohort(((120, "EUR"),), 380),
+    Cohort(((150, "AFR"),), 490),
+    Cohort(((120, "EAS"),), 375),
+    Cohort(((80, "ASW+ACB"),), 500),
+    Cohort(((120, "AMR"),), 220),
+    Cohort(((100, "EUR"), (100, "EAS"), (100, "AFR")), 1300),
+    Cohort(((150, "SAS"),), left_out="SAS"),
+    Cohort(((130, "ASW+ACB"),), sites=700),
+    Cohort(((20, "EUR"),)),
 )
 
 
@@ -64,12 +74,22 @@ def read_table(path: Path) -> list[dict[str, str]]:
 def split(genotypes: Path, cohort: Cohort, seed: int, folder: Path) -> None:
     """Write cases.vcf.gz, without invariant sites as a joint caller would, and the fileset `rest`."""
     people = read_table(genotypes.with_suffix(".psam"))
-    group = [row["#IID"] for row in people if {row["SuperPop"], row["Population"]} & set(cohort.groups)]
-    cases = random.Random(seed).sample(group, cohort.size)
+
+    def members(groups: str | None) -> list[str]:
+        wanted = set((groups or "").split("+"))
+        return [row["#IID"] for row in people if {row["SuperPop"], row["Population"]} & wanted]
+
+    cases, rng = [], random.Random(seed)
+    for size, groups in cohort.parts:
+        cases += rng.sample(members(groups), size) if size else members(groups)
     (folder / "cases.txt").write_text("\n".join(cases) + "\n")
-    (folder / "not-pool.txt").write_text("\n".join(cases if cohort.is_in_pool else group) + "\n")
+    (folder / "not-pool.txt").write_text("\n".join(cases + members(cohort.left_out)) + "\n")
     run(folder, "plink2", "--keep cases.txt --mac 1:nref --export vcf bgz --out cases --pfile", genotypes)
     run(folder, "plink2", "--remove not-pool.txt --make-pgen --out rest --pfile", genotypes)
+    if cohort.sites:
+        run(folder, "plink2", f"--pfile rest --maf {COMMON} --write-snplist --out common")
+        ids = rng.sample((folder / "common.snplist").read_text().split(), cohort.sites)
+        (folder / "sites.txt").write_text("\n".join(ids) + "\n")
 
 
 def held_out_chi_square(folder: Path) -> float:
@@ -89,7 +109,8 @@ def held_out_chi_square(folder: Path) -> float:
 def match(tessera: Path, folder: Path) -> Outcome | str:
     """Return the outcome, or the reason for a refusal."""
     cases = "--vcf cases.vcf.gz --local local.json"
-    run(folder, tessera, "pool build --plink rest --build GRCh37 --out pool")
+    sites = "--sites sites.txt" if (folder / "sites.txt").exists() else ""
+    run(folder, tessera, f"pool build --plink rest --build GRCh37 --out pool {sites}")
     run(folder, tessera, f"cases prepare {cases} --basis pool/basis.tsv --out cases.yaml")
     try:
         run(folder, tessera, "match --pool pool --summary cases.yaml --out controls.zip")
@@ -99,7 +120,10 @@ def match(tessera: Path, folder: Path) -> Outcome | str:
             raise
         return str(error.stderr.splitlines()[-1])
     result = json.loads((folder / "results/result.json").read_text())
-    return Outcome(result["controls"], held_out_chi_square(folder), result["lambda"])
+    dropped = json.loads((folder / "local.json").read_text())["dropped"]
+    relatives = sum("kinship" in person["reason"] for person in dropped)
+    unrelated = len((folder / "cases.txt").read_text().split()) - relatives
+    return Outcome(result["controls"], held_out_chi_square(folder), result["cases"] / unrelated)
 
 
 def check_page(tessera: Path, folder: Path) -> str:
@@ -111,17 +135,32 @@ def check_page(tessera: Path, folder: Path) -> str:
 
 
 def spread(values: list[float], digits: int) -> str:
-    if not values:
-        return ""
+    if len(values) < 2:
+        return "".join(f"{value:.{digits}f}" for value in values)
     return f"{statistics.fmean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def passes(cohort: Cohort, outcome: Outcome | str) -> bool:
-    if isinstance(outcome, str):
-        return cohort != EUROPEANS
-    if cohort == EUROPEANS:
-        return outcome.controls >= MIN_CONTROLS and outcome.chi_square <= MAX_CHI_SQUARE
-    return cohort != STRANGERS
+def passes(cohort: Cohort, accepted: list[Outcome], splits: int) -> bool:
+    if any(outcome.chi_square > MAX_CHI_SQUARE for outcome in accepted):
+        return False
+    if cohort.target is None:
+        return not (accepted and cohort in TABLE and cohort.left_out)
+    return (
+        len(accepted) == splits
+        and statistics.fmean(outcome.controls for outcome in accepted) >= cohort.target
+        and statistics.fmean(outcome.chi_square for outcome in accepted) <= MEAN_CHI_SQUARE
+        and statistics.fmean(outcome.kept for outcome in accepted) >= MIN_KEPT
+    )
+
+
+def populations(genotypes: Path) -> list[Cohort]:
+    """Return each population as the cases, with its continental group in the pool and without."""
+    pairs = {(row["SuperPop"], row["Population"]) for row in read_table(genotypes.with_suffix(".psam"))}
+    return [
+        Cohort(((None, population),), left_out=left_out)
+        for group, population in sorted(pairs)
+        for left_out in (None, group)
+    ]
 
 
 def main() -> int:
@@ -130,38 +169,36 @@ def main() -> int:
     parser.add_argument("--tessera", type=Path, default=ROOT / "target/release/tessera")
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=100)
-    parser.add_argument("--more-cohorts", action="store_true", help="also measure other ancestries and sizes")
-    parser.add_argument("--no-page", action="store_true")
+    parser.add_argument("--populations", action="store_true", help="each of the 26, in place of the table")
+    parser.add_argument("--only", default="", help="the rows whose name matches this pattern")
+    parser.add_argument("--page", action="store_true", help="also compare the page's summary")
     args = parser.parse_args()
     genotypes, tessera = args.data.resolve() / "1kg_exome/1kg_exome", args.tessera.resolve()
+    cohorts, splits = (populations(genotypes), 1) if args.populations else (list(TABLE), args.splits)
 
-    failures, remarks = 0, set()
-    print("| Cases | Refused | Controls | Held-out mean chi-square | Reported λ |\n|---|---|---|---|---|")
-    for cohort in (EUROPEANS, STRANGERS, *(OTHERS if args.more_cohorts else ())):
+    failures = 0
+    print("| Cases | Refused | Controls | Held-out mean chi-square | Cases kept | Target |")
+    print("|---|---|---|---|---|---|")
+    for cohort in (cohort for cohort in cohorts if re.search(args.only, str(cohort))):
         accepted = []
-        for seed in range(args.first_seed, args.first_seed + args.splits):
+        for seed in range(args.first_seed, args.first_seed + splits):
             with tempfile.TemporaryDirectory() as name:
                 split(genotypes, cohort, seed, Path(name))
                 outcome = match(tessera, Path(name))
-                if cohort == EUROPEANS and seed == args.first_seed and not args.no_page:
-                    remarks.add(f"Page: {check_page(tessera, Path(name)).strip()}")
-            if not passes(cohort, outcome):
-                failures += 1
-                remarks.add(f"FAILED: {cohort}, split {seed}: {outcome}")
-            if isinstance(outcome, str):
-                remarks.add(f"{cohort}: {outcome}")
-            else:
+                if args.page and cohort == cohorts[0] and seed == args.first_seed:
+                    print(f"Page: {check_page(tessera, Path(name)).strip()}", file=sys.stderr)
+            if not isinstance(outcome, str):
                 accepted.append(outcome)
+        is_met = passes(cohort, accepted, splits)
+        failures += not is_met
         columns = (
+            f"{splits - len(accepted)} of {splits}",
             spread([outcome.controls for outcome in accepted], 0),
             spread([outcome.chi_square for outcome in accepted], 3),
-            spread([outcome.reported_lambda for outcome in accepted], 3),
+            spread([outcome.kept for outcome in accepted], 3),
+            f"{cohort.target or ''} {'met' if is_met else 'MISSED'}".strip(),
         )
-        print(
-            f"| {cohort} | {args.splits - len(accepted)} of {args.splits} | {' | '.join(columns)} |",
-            flush=True,
-        )
-    print("", *sorted(remarks), sep="\n")
+        print(f"| {cohort} | {' | '.join(columns)} |", flush=True)
     return 1 if failures else 0
 
 

@@ -13,7 +13,7 @@ use crate::input::open_cases;
 use crate::output::{Staging, ensure_not_input, unwritable};
 use crate::terminal::Runtime;
 
-const RESULTS: [&str; 3] = ["result.json", "variants.tsv", "report.html"];
+const RESULTS: [&str; 4] = ["result.json", "variants.tsv", "genes.tsv", "report.html"];
 
 /// Test the cases against the matched controls
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     /// The pool holder's controls.zip
     #[arg(long, value_name = "FILE")]
     controls: PathBuf,
-    /// The folder for result.json, variants.tsv and report.html
+    /// The folder for result.json, variants.tsv, genes.tsv and report.html
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// Take the largest set of controls whose λ is at most this, or else the one with the least λ
@@ -67,13 +67,23 @@ impl Args {
             Limits { soft: self.soft_lambda, hard: self.hard_lambda },
         )?;
 
-        let [result, variants, report] = RESULTS.map(|name| staging.path().join(name));
+        let [result, variants, genes, report] = RESULTS.map(|name| staging.path().join(name));
         fs::write(result, association.result_json())
             .and_then(|()| association.write_variants(BufWriter::new(File::create(variants)?)))
+            .and_then(|()| association.write_genes(BufWriter::new(File::create(genes)?)))
             .and_then(|()| fs::write(report, association.report_html()))
             .with_context(|| unwritable(&self.out))?;
         staging.publish()?;
         association.testing_notes.iter().for_each(|note| tracing::info!("{note}"));
+        match &association.genes {
+            Ok(genes) if genes.synonymous.is_calibrated != Some(true) => {
+                tracing::warn!("{}", association.gene_explanation())
+            }
+            _ => tracing::info!("{}", association.gene_explanation()),
+        }
+        for cluster in association.clusters.iter().filter(|cluster| cluster.chosen.is_none()) {
+            tracing::warn!("Left out: {}", cluster.failure(association.limits));
+        }
         match association.verdict {
             Verdict::Calibrated => tracing::info!("{}", association.explanation()),
             _ => tracing::warn!("{}", association.explanation()),

@@ -17,7 +17,7 @@ use crate::terminal::Runtime;
 #[command(after_help = "Example: tessera cases prepare --vcf cases.vcf.gz --basis basis.tsv \
     --out cases.yaml --local local.json")]
 pub struct Args {
-    /// The cases' VCF or gVCF files: one, or one per chromosome or per person
+    /// The cases' VCF, BCF or gVCF files: one, or one per chromosome or per person
     #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
     vcf: Vec<PathBuf>,
     /// The pool's basis.tsv
@@ -35,6 +35,12 @@ pub struct Args {
     /// Also write a report of quality control, with plots of the clusters. It names the cases
     #[arg(long, value_name = "HTML")]
     report: Option<PathBuf>,
+    /// Ask for controls from the cases' sequencing platform. The summary then tells roughly where they have calls
+    #[arg(long)]
+    platform: bool,
+    /// Write SCoRe's own format, for its portal. Its genotype counts show whether a known person is a case
+    #[arg(long, conflicts_with = "platform")]
+    with_counts: bool,
     /// Calls with less depth are missing
     #[arg(long, value_name = "N", default_value_t = Filters::DEFAULT.min_dp, value_parser = clap::value_parser!(u32).range(..=255))]
     min_dp: u32,
@@ -121,7 +127,8 @@ impl Args {
         let thresholds = Thresholds { filters, max_kinship: self.max_kinship, outlier_sd: self.outlier_sd };
         let mut review = cohort.review(thresholds, runtime.simd)?;
         self.edits.apply(&mut review.clusters)?;
-        let Prepared { yaml, local, .. } = cohort.prepare(&review, Sharing {})?;
+        let Prepared { yaml, local, .. } =
+            cohort.prepare(&review, Sharing { counts: self.with_counts, platform: self.platform })?;
 
         std::fs::write(&staged[0].1, yaml).with_context(|| unwritable(&self.out))?;
         let private =
@@ -132,6 +139,11 @@ impl Args {
         }
         staged.into_iter().rev().try_for_each(|(staging, _)| staging.publish())?;
         local.notes.iter().for_each(|note| tracing::info!("{note}"));
+        if self.with_counts {
+            tracing::warn!(
+                "With counts, anyone who has a person's genotypes can tell whether they are a case"
+            );
+        }
         tracing::info!("Send {} to the pool holder. Keep {} here", self.out.display(), self.local.display());
         Ok(())
     }

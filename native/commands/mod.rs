@@ -8,6 +8,7 @@ mod gwas_inputs;
 mod match_controls;
 mod page;
 mod pool_build;
+mod pool_info;
 mod serve;
 mod step1;
 mod step2;
@@ -37,6 +38,7 @@ pub enum Command {
 #[derive(clap::Subcommand)]
 pub enum Pool {
     Build(pool_build::Args),
+    Info(pool_info::Args),
 }
 
 #[derive(clap::Subcommand)]
@@ -50,6 +52,7 @@ impl Command {
         match self {
             Self::Demo(args) => args.run(runtime),
             Self::Pool(Pool::Build(args)) => args.run(runtime),
+            Self::Pool(Pool::Info(args)) => args.run(),
             Self::Cases(Cases::Prepare(args)) => args.run(runtime),
             Self::Cases(Cases::Associate(args)) => args.run(runtime).map(drop),
             Self::Match(args) => args.run(runtime),

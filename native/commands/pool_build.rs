@@ -4,12 +4,16 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tessera::controls::{self, BuildOptions};
+use tessera::controls::{self, BuildOptions, Sites, Source};
+use tessera::formats::basis::Basis;
+use tessera::formats::bed;
 use tessera::formats::plink::Fileset;
 use tessera::formats::pool::{BASIS_FILE, PRIVATE_FILE};
+use tessera::formats::summary::Tier;
 use tessera::formats::text::Lines;
 use tessera::genome::Build;
 
+use crate::input::open_vcf;
 use crate::output::{Staging, create_private, ensure_not_input, unwritable};
 use crate::terminal::Runtime;
 
@@ -18,8 +22,23 @@ use crate::terminal::Runtime;
 #[command(after_help = "Example: tessera pool build --plink biobank --build GRCh38 --out pool")]
 pub struct Args {
     /// The controls' .pgen or .bed fileset, without its extension
-    #[arg(long, value_name = "PREFIX")]
-    plink: PathBuf,
+    #[arg(long, value_name = "PREFIX", required_unless_present = "vcf", conflicts_with_all = ["vcf", "tiers"])]
+    plink: Option<PathBuf>,
+    /// Or their joint-called VCF or BCF: one file, or one per chromosome
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    vcf: Vec<PathBuf>,
+    /// The limits on a VCF's calls that clinics can choose from. The basis is fitted at the first
+    #[arg(long, value_name = "DP:GQ", value_delimiter = ',', default_value = "10:20,20:30")]
+    tiers: Vec<Tier>,
+    /// Where the controls were sequenced, an exon a line. Gene tests need it
+    #[arg(long, value_name = "BED")]
+    regions: Option<PathBuf>,
+    /// Use only the people with these IDs, one a line, and skip the search for relatives
+    #[arg(long, value_name = "IDS")]
+    unrelated: Option<PathBuf>,
+    /// Adopt this published basis in place of fitting one
+    #[arg(long, value_name = "FILE", conflicts_with = "sites")]
+    basis: Option<PathBuf>,
     /// The matching sites, one variant ID a line [default: chosen by frequency, call rate and LD]
     #[arg(long, value_name = "IDS")]
     sites: Option<PathBuf>,
@@ -40,19 +59,41 @@ pub struct Args {
 impl Args {
     pub fn run(self, runtime: &Runtime) -> Result<()> {
         let (basis_path, private_path) = (self.out.join(BASIS_FILE), self.out.join(PRIVATE_FILE));
-        ensure_not_input(&basis_path, self.sites.as_deref())?;
-        let fileset = Fileset::open(&self.plink)?;
+        let inputs =
+            [&self.sites, &self.basis, &self.regions, &self.unrelated].into_iter().flatten().chain(&self.vcf);
+        ensure_not_input(&basis_path, inputs.map(PathBuf::as_path))?;
         let options = BuildOptions {
-            sites: self.sites.as_deref().map(Lines::open).transpose()?,
+            sites: match (&self.sites, &self.basis) {
+                (Some(ids), _) => Sites::Listed(Lines::open(ids)?),
+                (_, Some(basis)) => Sites::Adopted(Basis::read(Lines::open(basis)?)?),
+                _ => Sites::Chosen,
+            },
+            unrelated: self.unrelated.as_deref().map(Lines::open).transpose()?,
+            regions: self
+                .regions
+                .as_deref()
+                .map(|path| bed::read(Lines::open_compressed(path)?))
+                .transpose()?,
             build: self.build,
             cell_size: self.cell_size.get(),
             min_count: self.min_count.get(),
         };
         let staging = Staging::for_folder(&self.out)?;
+        let source = match &self.plink {
+            Some(prefix) => Source::from_plink(Fileset::open(prefix)?)?,
+            None => {
+                let spool = tempfile::tempfile_in(staging.path()).with_context(|| unwritable(&self.out))?;
+                Source::from_vcfs(
+                    self.vcf.iter().map(|path| open_vcf(path, &runtime.progress)),
+                    self.tiers,
+                    spool,
+                )?
+            }
+        };
         let private =
             create_private(&staging.path().join(PRIVATE_FILE)).with_context(|| unwritable(&private_path))?;
         let name = private_path.display().to_string();
-        let built = controls::build(&fileset, options, (&name, private), runtime.simd, &runtime.progress)?;
+        let built = controls::build(&source, options, (&name, private), runtime.simd, &runtime.progress)?;
         File::create(staging.path().join(BASIS_FILE))
             .and_then(|file| built.basis.write(BufWriter::new(file)))
             .and_then(|()| create_private_folder(&self.out))

@@ -1,6 +1,5 @@
 //! Every call into the matching code. `match --pool` and the server both come through here.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::path::Path;
@@ -75,17 +74,7 @@ impl Engine {
 
     /// The refusals that need no matching, so that such a summary never waits in the queue.
     pub fn check(&self, Request { summary, name }: &Request) -> Result<()> {
-        let sites: HashSet<_> = self.pool.basis.sites.iter().map(|site| &site.variant).collect();
-        let fault = if summary.basis != self.pool.manifest.basis {
-            "belongs to another basis than this pool's; prepare the cases again with its basis.tsv".to_owned()
-        } else if summary.variants.len() > sites.len() {
-            format!("lists {} variants, and the basis has only {}", summary.variants.len(), sites.len())
-        } else if let Some(variant) = summary.variants.iter().find(|variant| !sites.contains(variant)) {
-            format!("{variant} is not a site of the basis")
-        } else {
-            return Ok(());
-        };
-        Err(Error::in_file(name, fault))
+        controls::check(&self.pool, summary, name)
     }
 
     /// Writes `controls.zip` to `path`, which errors call `name`.

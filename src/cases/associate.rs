@@ -1,14 +1,13 @@
-//! The cases against the controls' counts: the choice of sets, then a test of each variant.
+//! The cases against the controls' counts: the choice of sets, then tests of variants and genes.
 
-use super::calibration::{Choice, MIN_HELD_OUT, Verdict, choose_along, common_chi_square, inflation};
+use super::calibration::{Choice, MIN_HELD_OUT, Verdict, choose_along, inflation};
 use super::files::Files;
-use super::scan::counted;
+use super::genes::{self, Genes};
 use super::tables::Tables;
+use super::variants::{self, Row};
 use crate::formats::controls::Controls;
 use crate::formats::local::LocalRecord;
-use crate::genome::{Counts, Variant};
 use crate::stats::inflation::{Inflation, Limits};
-use crate::stats::trend::{self, Effect, Test};
 use crate::{Error, Result};
 
 /// A file's content with its name, for messages.
@@ -27,19 +26,10 @@ pub struct Association {
     pub clusters: Vec<Choice>,
     /// In the order of the genome.
     pub rows: Vec<Row>,
+    /// Or why there are no gene tests, and how to get them.
+    pub genes: Result<Genes, String>,
     pub matching_notes: Vec<String>,
     pub testing_notes: Vec<String>,
-}
-
-pub struct Row {
-    pub variant: Variant,
-    /// Summed over the clusters that were tested.
-    pub cases: Counts,
-    pub controls: Counts,
-    pub test: Test,
-    pub effect: Option<Effect>,
-    pub is_matching_site: bool,
-    pub counts_toward_lambda: bool,
 }
 
 pub fn associate(
@@ -56,21 +46,22 @@ pub fn associate(
         found.iter().copied().filter(|&variant| !tables.is_matching_site(variant)).collect();
     let is_verified =
         tables.chi_squares(&held_out, &tables.largest()).take(MIN_HELD_OUT).count() == MIN_HELD_OUT;
-    let gauges = if is_verified { &held_out } else { &found };
+    let gauges = tables.possibly_common(if is_verified { held_out } else { found });
 
-    let clusters = choose_along(&local.content.tree, limits, &|ids| tables.choose(ids, gauges, limits))?;
-    let chosen = tables.groups(&clusters);
+    let clusters = choose_along(&local.content.tree, limits, &|ids| tables.choose(ids, &gauges, limits))?;
+    let groups = tables.groups(&clusters);
     let refuse = |cause: String| {
         Error::NoControls(format!(
-            "{cause}. The pool may lack these cases' ancestry, or was genotyped too differently; try another pool"
+            "{cause}. The pool may lack these cases' ancestry, or was genotyped too differently. Try splitting \
+             mixed clusters, stricter limits on DP and GQ, --platform, or another pool"
         ))
     };
-    if chosen.is_empty() {
+    if groups.is_empty() {
         return Err(refuse(
             clusters.iter().map(|choice| choice.failure(limits)).collect::<Vec<_>>().join("; "),
         ));
     }
-    let inflation = inflation(tables.chi_squares(gauges, &chosen))?;
+    let inflation = inflation(tables.chi_squares(&gauges, &groups))?;
     let verdict = match inflation.lambda {
         lambda if lambda > limits.hard => {
             return Err(refuse(format!(
@@ -83,68 +74,31 @@ pub fn associate(
         _ => Verdict::Unverified,
     };
 
-    let (mut rows, mut poorly_called, mut invariant) = (Vec::new(), 0, 0);
-    for &variant in &found {
-        let strata = tables.strata(variant, &chosen);
-        match trend::test(&strata) {
-            None if strata.is_empty() => poorly_called += 1,
-            None => invariant += 1,
-            Some(test) => rows.push(Row {
-                variant: controls.content.variants[variant].clone(),
-                cases: strata.iter().map(|stratum| stratum.cases).sum(),
-                controls: strata.iter().map(|stratum| stratum.controls).sum(),
-                test,
-                effect: trend::effect(&strata),
-                is_matching_site: tables.is_matching_site(variant),
-                counts_toward_lambda: !(is_verified && tables.is_matching_site(variant))
-                    && common_chi_square(&strata).is_some(),
-            }),
-        }
-    }
-    rows.sort_by(|a, b| a.variant.cmp(&b.variant));
-
-    let mut testing_notes = tables.notes();
-    testing_notes.extend(counted([
-        (
-            poorly_called,
-            format!(
-                "Variants with a call rate below {} on either side, skipped",
-                local.content.filters.min_call_rate
-            ),
-        ),
-        (invariant, "Variants at which nobody differs, skipped".to_owned()),
-    ]));
+    let (rows, skipped) = variants::test(&tables, &groups, is_verified);
     Ok(Association {
-        cases: clusters.iter().filter(|choice| choice.chosen.is_some()).map(|choice| choice.cases).sum(),
-        controls: clusters.iter().filter_map(Choice::set).map(|set| set.controls).sum(),
+        cases: groups.iter().map(|group| group.cases).sum(),
+        controls: groups.iter().map(|group| group.controls).sum(),
         inflation,
         verdict,
         limits,
         clusters,
         rows,
+        genes: genes::test(&tables, &groups, limits),
         matching_notes: local.content.notes.clone(),
-        testing_notes,
+        testing_notes: [tables.notes(), skipped].concat(),
     })
 }
 
 /// Refuses a pair from different runs.
 fn check_pair(local: &Named<LocalRecord>, controls: &Named<Controls>) -> Result<()> {
     let (record, manifest) = (local.content, &controls.content.manifest);
-    let other =
-        |what: &str| Error::in_file(controls.file, format!("belongs to another {what} than {}", local.file));
-    if manifest.basis != record.basis {
-        return Err(other("basis"));
-    }
-    if manifest.summary != record.summary {
-        return Err(other("run of `cases prepare`"));
-    }
-    if !manifest
-        .clusters
-        .iter()
-        .map(|cluster| cluster.id)
-        .eq(record.clusters.iter().map(|cluster| cluster.id))
-    {
-        return Err(other("set of clusters"));
-    }
-    Ok(())
+    let ids = manifest.clusters.iter().map(|cluster| cluster.id);
+    let other = match () {
+        _ if manifest.basis.is_some_and(|basis| basis != record.basis) => "basis",
+        _ if manifest.summary != record.summary => "run of `cases prepare`",
+        _ if !ids.eq(record.clusters.iter().map(|cluster| cluster.id)) => "set of clusters",
+        _ if manifest.tier.is_some_and(|tier| tier != record.filters.tier()) => "tier of DP and GQ",
+        _ => return Ok(()),
+    };
+    Err(Error::in_file(controls.file, format!("belongs to another {other} than {}", local.file)))
 }

@@ -4,10 +4,8 @@ use serde::Serialize;
 
 use crate::formats::local::Tree;
 use crate::stats::inflation::{Inflation, Limits};
-use crate::stats::trend::{self, Stratum};
 use crate::{Error, Result};
 
-pub const COMMON: f64 = 0.05;
 /// With fewer common variants outside the matching sites, λ is too noisy without those sites.
 pub const MIN_HELD_OUT: usize = 1000;
 
@@ -79,12 +77,6 @@ pub fn choose_along(
         }
     }
     Ok(apart)
-}
-
-/// The trend statistic, where the variant is common enough to count toward λ.
-pub fn common_chi_square(strata: &[Stratum]) -> Option<f64> {
-    let total: crate::genome::Counts = strata.iter().map(Stratum::total).sum();
-    (total.minor_frequency() >= COMMON).then(|| trend::chi_square(strata)).flatten()
 }
 
 pub fn inflation(chi_squares: impl Iterator<Item = f64>) -> Result<Inflation> {

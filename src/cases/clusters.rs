@@ -5,15 +5,13 @@ use serde::Serialize;
 use crate::formats::local::Tree;
 use crate::formats::summary;
 use crate::linalg::{COMPONENTS, Point, Square};
-use crate::stats::mixture::{Split, cut_widest, sides, splits};
+use crate::stats::mixture::{CLEAR_SEPARATION, Split, cut_widest, sides, splits};
 use crate::{Error, Result};
 
 const MIN_SIZE: usize = summary::Cluster::MIN_SIZE;
 /// Groups closer than this are matched better together, since each needs a hundred controls of its own.
 /// Finns and Italians are at about 0.01, and continents at 0.03 or more.
 const MIN_FST: f64 = 0.02;
-/// Clearly more than the halves of a cline have.
-const MIN_SEPARATION: f64 = 2.6;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cluster {
@@ -58,9 +56,9 @@ impl Clusters {
     ) -> Tree {
         let is_distinct = |split: &Split<COMPONENTS>| {
             let is_apart = match split.sizes().map(|size| size >= MIN_SIZE) {
-                [true, true] => split.separation() >= MIN_SEPARATION,
+                [true, true] => split.separation() >= CLEAR_SEPARATION,
                 [false, false] => false,
-                _ => split.remoteness() >= outlier_sd && split.separation() >= MIN_SEPARATION,
+                _ => split.remoteness() >= outlier_sd && split.separation() >= CLEAR_SEPARATION,
             };
             is_apart && split.evidence > 0.0 && split.gap.dot(&(metric * split.gap)) / 4.0 >= MIN_FST
         };

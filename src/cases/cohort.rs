@@ -1,10 +1,10 @@
 //! The cases' calls at the sites of a basis, read once and kept unfiltered.
 
 use super::files::Files;
-use super::observation::Observation;
 use super::scan::{Coverage, Presence, Scan, Sink, scan};
 use crate::formats::basis::Basis;
 use crate::formats::summary::{Cluster, Filters};
+use crate::formats::vcf::Observation;
 use crate::genome::Dosages;
 use crate::{Error, Result};
 
@@ -36,7 +36,8 @@ impl Cohort {
     pub fn read(mut files: Files, basis: Basis, coverage: Coverage) -> Result<Self> {
         check_headers(&files, &basis)?;
         let names = files.people.clone();
-        let variants: Vec<_> = basis.sites.iter().map(|site| site.variant.clone()).collect();
+        let variants: Vec<_> =
+            basis.sites.iter().map(|site| site.variant.clone()).chain(basis.probes.iter().cloned()).collect();
         let mut calls =
             Calls { people: names.len(), by_site: vec![Observation::MISSING; variants.len() * names.len()] };
         let scan = scan(&mut files, variants, &names, &coverage, &mut calls)?;
@@ -57,7 +58,7 @@ impl Cohort {
         &self.basis
     }
 
-    /// Everyone's dosages at each site, and how many calls the limits removed.
+    /// Everyone's dosages at each site and then at each probe, and how many calls the limits removed.
     pub(super) fn filtered(&self, filters: Filters) -> (Vec<Dosages>, u64) {
         let rows = self.calls.by_site.chunks(self.calls.people);
         let rows = rows.map(|row| Dosages::from_codes(row.iter().map(|call| call.filtered(filters))));

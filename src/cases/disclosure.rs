@@ -54,7 +54,13 @@ pub fn describe(id: u32, points: &[Point]) -> Option<Cluster> {
     // Rounding hides the last bits, in which machines differ; adding zero turns -0 into 0.
     let rounded = |number: f64| (number * 1e7).round() / 1e7 + 0.0;
     let factor = factor.transpose().map(rounded).into();
-    Some(Cluster { id, size: points.len() as u32, mean: mean.map(rounded).into(), factor })
+    Some(Cluster {
+        id,
+        size: points.len() as u32,
+        mean: mean.map(rounded).into(),
+        factor,
+        counts: Vec::new(),
+    })
 }
 
 /// Keeps the axes that are wider than chance allows, as many as the size affords, and levels the rest.

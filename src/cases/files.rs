@@ -23,6 +23,8 @@ pub struct Files<'a> {
     /// Sorted, so that the same cases give the same sums whatever their order in the files.
     pub(super) people: Vec<String>,
     pub(super) build: Option<Build>,
+    /// Whether every file has consequences and gnomAD frequencies.
+    pub(super) is_annotated: bool,
     /// Files that hold the same people.
     pub(super) batches: Vec<Vec<usize>>,
     open: Open<'a>,
@@ -34,6 +36,7 @@ impl<'a> Files<'a> {
     pub fn new(count: usize, open: impl Fn(usize, Purpose) -> Result<Reader<'a>> + 'a) -> Result<Self> {
         let (mut names, mut only, mut build) = (Vec::new(), None, None::<(Build, usize)>);
         let (mut batches, mut first_files) = (BTreeMap::<_, Vec<usize>>::new(), HashMap::new());
+        let mut is_annotated = true;
         for index in 0..count {
             let vcf = open(index, if count == 1 { Purpose::Records } else { Purpose::Header })?;
             let fault = |cause: String| Err(Error::in_file(vcf.file(), cause));
@@ -44,6 +47,7 @@ impl<'a> Files<'a> {
                 }
                 (own, _) => build = build.or(own.map(|own| (own, index))),
             }
+            is_annotated &= vcf.scheme.is_complete();
             let mut people = vcf.samples.clone();
             people.sort_unstable();
             for person in if batches.contains_key(&people) { &[][..] } else { &people } {
@@ -66,7 +70,7 @@ impl<'a> Files<'a> {
         let mut people: Vec<String> = first_files.into_keys().collect();
         people.sort_unstable();
         let (build, batches) = (build.map(|(build, _)| build), batches.into_values().collect());
-        Ok(Self { name, people, build, batches, open: Box::new(open), only })
+        Ok(Self { name, people, build, is_annotated, batches, open: Box::new(open), only })
     }
 
     pub(super) fn open(&mut self, index: usize) -> Result<Reader<'a>> {

@@ -7,17 +7,24 @@ use super::review::Review;
 use super::scan::{Presence, counted};
 use crate::formats::basis::Basis;
 use crate::formats::local::{self, Dropped, LocalRecord, Tree};
+use crate::formats::score;
 use crate::formats::stamp::Fingerprint;
-use crate::formats::summary::Summary;
-use crate::genome::{Counts, bits};
+use crate::formats::summary::{Filters, Platform, Summary};
+use crate::genome::{Counts, Dosages, bits};
 use crate::linalg::{Point, moments};
+use crate::stats::platform::Patterns;
 use crate::{Error, Result};
 
 const FEW_SITES: usize = 500;
 
 /// What a summary tells beyond the default.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sharing {}
+pub struct Sharing {
+    /// SCoRe's own format, whose genotype counts show who is among the cases.
+    pub counts: bool,
+    /// Where the cases have calls, so that the controls come from their sequencing platform.
+    pub platform: bool,
+}
 
 pub struct Prepared {
     pub summary: Summary,
@@ -28,10 +35,14 @@ pub struct Prepared {
 
 impl Cohort {
     /// `review` is one of this cohort.
-    pub fn prepare(&self, review: &Review, _sharing: Sharing) -> Result<Prepared> {
+    pub fn prepare(&self, review: &Review, sharing: Sharing) -> Result<Prepared> {
         let clusters: Vec<&Cluster> =
             review.clusters.list().iter().filter(|cluster| !cluster.is_excluded).collect();
-        let in_use = |id| clusters.iter().any(|cluster| cluster.id == id).then_some(Tree::Cluster(id));
+        // SCoRe's format numbers its clusters without gaps.
+        let number = |index: usize| if sharing.counts { index as u32 + 1 } else { clusters[index].id };
+        let in_use = |id| {
+            clusters.iter().position(|cluster| cluster.id == id).map(|index| Tree::Cluster(number(index)))
+        };
         let tree = review
             .clusters
             .tree()
@@ -48,19 +59,38 @@ impl Cohort {
         let members: Vec<usize> =
             clusters.iter().flat_map(|cluster| cluster.members.iter().copied()).collect();
 
-        let described = clusters.iter().map(|cluster| describe(cluster.id, &points_of(&cluster.members)));
-        let summary = Summary {
-            basis: self.basis.fingerprint(),
-            filters: review.thresholds.filters,
-            clusters: (described.collect::<Option<_>>())
-                .ok_or_else(|| self.error("its people's genotypes are nearly the same; are they copies?"))?,
-            variants: sites.iter().map(|&site| self.basis.sites[site].variant.clone()).collect(),
+        let variants: Vec<_> = sites.iter().map(|&site| self.basis.sites[site].variant.clone()).collect();
+        let filters = review.thresholds.filters;
+        let summary;
+        let yaml = if sharing.counts {
+            if sharing.platform || !self.basis.tiers.is_empty() && filters.tier() != Filters::DEFAULT.tier() {
+                return Err(Error::analysis(
+                    "SCoRe's format has no place for a platform, or for other limits on DP and GQ",
+                ));
+            }
+            let yaml = score::write(&tree, &variants, |leaves| {
+                let members: Vec<usize> =
+                    leaves.iter().flat_map(|&id| clusters[id as usize - 1].members.clone()).collect();
+                (points_of(&members), counts_of(&members))
+            });
+            summary = Summary::read(&format!("the summary of {}", self.file), yaml.as_bytes())?;
+            yaml
+        } else {
+            let described = clusters.iter().map(|cluster| describe(cluster.id, &points_of(&cluster.members)));
+            let copies = || self.error("its people's genotypes are nearly the same; are they copies?");
+            summary = Summary {
+                basis: Some(self.basis.fingerprint()),
+                filters,
+                clusters: described.collect::<Option<_>>().ok_or_else(copies)?,
+                platform: sharing.platform.then(|| self.platform(review, &members)).transpose()?,
+                variants,
+            };
+            summary.check().map_err(|cause| self.error(cause))?;
+            summary.to_yaml()
         };
-        summary.check().map_err(|cause| self.error(cause))?;
-        let yaml = summary.to_yaml();
 
-        let named = |cluster: &&Cluster| local::Cluster {
-            id: cluster.id,
+        let named = |(index, cluster): (usize, &&Cluster)| local::Cluster {
+            id: number(index),
             name: cluster.name.clone(),
             members: cluster.members.iter().map(|&person| self.names[person].clone()).collect(),
         };
@@ -68,16 +98,40 @@ impl Cohort {
             basis: self.basis.fingerprint(),
             summary: summary.fingerprint(),
             cohort: cohort_fingerprint(counts_of(&members)),
-            filters: review.thresholds.filters,
+            filters,
             missing_as_reference: self.coverage.missing_as_reference,
             regions: self.coverage.regions.clone(),
-            clusters: clusters.iter().map(named).collect(),
+            clusters: clusters.iter().enumerate().map(named).collect(),
             tree,
             dropped: dropped(review),
             notes: self.notes(review, members.len(), sites.len()),
             variants: summary.variants.clone(),
         };
         Ok(Prepared { summary, yaml, local })
+    }
+
+    fn platform(&self, review: &Review, members: &[usize]) -> Result<Platform> {
+        /// Of the first vector's squared singular value. A weaker vector describes noise, or a few people.
+        const MIN_SHARE: f64 = 0.03;
+        if self.basis.probes.is_empty() {
+            return Err(Error::analysis(
+                "the basis lists no probes, so its pool cannot be matched by platform",
+            ));
+        }
+        // A probe is common, so one without a record was not sequenced.
+        let (everyone, first) = (self.names.len(), self.basis.sites.len());
+        let uncalled = Dosages::uncalled(everyone);
+        let probes = review.genotypes.rows.iter().zip(&self.scan.presence).skip(first);
+        let patterns = Patterns::new(
+            probes.map(|(row, &found)| if found > Presence::Assumed { row } else { &uncalled }),
+            everyone,
+        );
+        let pairs = patterns
+            .singular_vectors(&bits::from_members(everyone, members.iter().copied()), Platform::MAX_VECTORS);
+        let strong = pairs.iter().filter(|(square, _)| *square >= MIN_SHARE * pairs[0].0);
+        let vectors =
+            strong.map(|(_, vector)| vector.iter().map(|x| (x * 100.0).round() / 100.0 + 0.0).collect());
+        Ok(Platform { probes: self.basis.probe_fingerprint(), vectors: vectors.collect() })
     }
 
     /// The sites whose place on the list shows the cases' coverage and nothing of their genotypes.

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::clusters::Clusters;
 use super::cohort::Cohort;
 use super::impute::impute;
-use super::observation::below_limits;
 use super::quality::{Passed, by_call_rate};
 use super::scan::{Presence, counted};
 use crate::formats::basis::Basis;
 use crate::formats::summary::{Cluster, Filters};
+use crate::formats::vcf::below_limits;
 use crate::genome::{Dosages, bits};
 use crate::linalg::{COMPONENTS, Point, pseudo_inverse};
 use crate::simd::Simd;
@@ -95,6 +95,7 @@ impl Cohort {
     /// Takes a fraction of a second for hundreds of cases, and does not read the files again.
     pub fn review(&self, thresholds: Thresholds, simd: Simd) -> Result<Review> {
         let (filters, everyone) = (thresholds.filters, self.names.len());
+        self.basis.tier(filters).map_err(Error::analysis)?;
         let (rows, low_calls) = self.filtered(filters);
         let found: Vec<usize> =
             (0..self.basis.sites.len()).filter(|&site| self.scan.presence[site].has_calls()).collect();

@@ -6,9 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::files::Files;
-use super::observation::{CallTally, Observation};
 use crate::Result;
-use crate::formats::vcf::{Call, Record};
+use crate::formats::vcf::{Call, CallTally, Observation, Record};
 use crate::genome::{Alignment, Chromosome, Regions, Variant};
 
 /// What the clinic knows about calls that its files leave out.
@@ -74,6 +73,8 @@ pub struct Scan {
     /// Those asked for, then those that the sink wanted.
     pub variants: Vec<Variant>,
     pub presence: Vec<Presence>,
+    /// Those on which every batch of people has a record.
+    pub chromosomes: HashSet<Chromosome>,
     pub records: u64,
     /// Records, other than blocks, that name none of the variants.
     pub other_records: u64,
@@ -83,6 +84,11 @@ pub struct Scan {
     at_positions: u64,
     other_reference: u64,
     calls: CallTally,
+}
+
+/// Stands for a position alone, to learn who is covered there.
+pub fn position_marker(chromosome: Chromosome, position: u32) -> Variant {
+    Variant { chromosome, position, reference: "".into(), alternate: "".into() }
 }
 
 /// `people` are names; the sink gets their indices.
@@ -97,7 +103,8 @@ pub fn scan(
     let mut places: Vec<_> = variants.iter().map(place).zip(0..).collect();
     places.sort_unstable();
     let indices: HashMap<&String, usize> = people.iter().zip(0..).collect();
-    let scan = Scan { variants, ..Scan::default() };
+    let scan =
+        Scan { variants, chromosomes: (1..=22).map(Chromosome::Autosome).collect(), ..Scan::default() };
     let mut scanner =
         Scanner { scan, places, coverage, sink, added: HashMap::new(), batch: Batch::default() };
     for batch in files.batches.clone() {
@@ -232,6 +239,7 @@ impl<S: Sink> Scanner<'_, S> {
         let (scan, batch) = (&mut self.scan, &self.batch);
         let reference = vec![Observation::REFERENCE; batch.people.len()];
         scan.presence.resize(scan.variants.len(), Presence::Absent);
+        scan.chromosomes.retain(|chromosome| batch.chromosomes.contains(chromosome));
         scan.batches_with_blocks += usize::from(batch.has_blocks);
         for (index, (variant, &found)) in scan.variants.iter().zip(&batch.presence).enumerate() {
             let regions = self.coverage.regions.as_ref();

@@ -4,18 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::associate::Named;
-use super::calibration::{Candidate, Choice, common_chi_square, inflation};
+use super::calibration::{Candidate, Choice, inflation};
 use super::files::Files;
-use super::observation::{Observation, below_limits};
 use super::prepare::cohort_fingerprint;
-use super::scan::{Coverage, Presence, Scan, Sink, counted, scan};
+use super::scan::{Coverage, Presence, Scan, Sink, counted, position_marker, scan};
 use crate::Result;
 use crate::formats::controls::Controls;
 use crate::formats::local::LocalRecord;
 use crate::formats::summary::{Filters, reaches};
 use crate::formats::text::quoted;
-use crate::genome::{Chromosome, Counts, Dosages, Variant, bits};
-use crate::stats::inflation::Limits;
+use crate::formats::vcf::{Observation, Record, below_limits};
+use crate::genome::{Annotation, Chromosome, Counts, Dosages, Regions, Variant, bits};
+use crate::stats::inflation::{COMMON, Limits, common_chi_square};
 use crate::stats::trend::Stratum;
 
 /// A variant without a record, of which the cases should have this many copies, was lost and is not absent.
@@ -34,24 +34,45 @@ pub struct Tables<'a> {
     pub local: &'a LocalRecord,
     pub controls: &'a Controls,
     pub coverage: Coverage,
-    /// Its variants start with the controls'.
+    /// Its variants are the controls', then the three ranges below.
     pub scan: Scan,
-    pub cases: CaseCalls,
+    /// The matching sites again, since the controls' variants may lack some or swap their alleles.
+    pub repeats: Range<usize>,
+    /// The cases' variants in the pool's intervals that the pool does not name.
+    pub unnamed: Range<usize>,
+    /// Positions that measure a gVCF's coverage of each interval.
+    pub markers: Range<usize>,
+    pub cases: CaseCalls<'a>,
     set_sizes: Vec<u32>,
     /// For each cluster, its people and its sets.
     clusters: HashMap<u32, (Range<usize>, Range<usize>)>,
     matching_sites: HashSet<(Chromosome, u32)>,
 }
 
-pub struct CaseCalls {
+pub struct CaseCalls<'a> {
     /// By variant; empty where there is no call.
     pub rows: Vec<Dosages>,
+    /// By variant, where a record names it.
+    pub annotations: Vec<Option<Annotation>>,
+    pub is_annotated: bool,
+    wanted: &'a Regions,
     people: usize,
     filters: Filters,
     below_limits: u64,
 }
 
-impl Sink for CaseCalls {
+impl Sink for CaseCalls<'_> {
+    fn wants(&self, chromosome: Chromosome, position: u32) -> bool {
+        self.wanted.find(chromosome, position).is_some()
+    }
+
+    fn named(&mut self, variant: usize, record: &Record, allele: u32) {
+        if self.is_annotated {
+            self.annotations.resize(self.annotations.len().max(variant + 1), None);
+            self.annotations[variant].get_or_insert_with(|| record.annotation(allele));
+        }
+    }
+
     fn put(&mut self, variant: usize, people: &[usize], calls: &[Observation]) {
         self.rows.resize_with(self.rows.len().max(variant + 1), Dosages::default);
         let row = &mut self.rows[variant];
@@ -82,24 +103,62 @@ impl<'a> Tables<'a> {
             return Err(other_cohort(&files, &format!("it lacks {}", quoted(absent))));
         }
 
-        // The matching sites come again after the controls' variants, which may lack some or swap their alleles.
         let variants: Vec<Variant> = controls.variants.iter().chain(&local.variants).cloned().collect();
-        let matching_sites = controls.variants.len()..variants.len();
+        let repeats = controls.variants.len()..variants.len();
         let coverage =
             Coverage { regions: local.regions.clone(), missing_as_reference: local.missing_as_reference };
-        let mut cases =
-            CaseCalls { rows: Vec::new(), people: people.len(), filters: local.filters, below_limits: 0 };
-        let scan = scan(&mut files, variants, &people, &coverage, &mut cases)?;
+        let mut read = |variants: Vec<Variant>| {
+            let (filters, wanted, is_annotated) = (local.filters, &controls.intervals, files.is_annotated);
+            let (rows, annotations) = (Vec::new(), Vec::new());
+            let mut cases = CaseCalls {
+                rows,
+                annotations,
+                is_annotated,
+                wanted,
+                people: people.len(),
+                filters,
+                below_limits: 0,
+            };
+            let scan = scan(&mut files, variants, &people, &coverage, &mut cases)?;
+            Ok((scan, cases, files.batches.len()))
+        };
+        let (mut scan, mut cases, batches) = read(variants)?;
+        let unnamed = repeats.end..scan.variants.len();
+        // Blocks and files that came before a variant was first seen have yet to speak for it.
+        if !controls.intervals.intervals().is_empty() && (batches > 1 || scan.batches_with_blocks > 0) {
+            for interval in
+                controls.intervals.intervals().iter().filter(|_| scan.batches_with_blocks == batches)
+            {
+                let positions = [1, 3, 5].map(|sixths| interval.first + (interval.bases() - 1) / 6 * sixths);
+                scan.variants
+                    .extend(positions.map(|position| position_marker(interval.chromosome, position)));
+            }
+            drop(cases);
+            (scan, cases, _) = read(scan.variants)?;
+        }
+        let markers = unnamed.end..scan.variants.len();
         cases.rows.resize_with(scan.variants.len(), Dosages::default);
 
         let everyone = bits::full(people.len());
-        let counts = matching_sites.map(|site| cases.count(site, &everyone, people.len() as u32));
+        let counts = repeats.clone().map(|site| cases.count(site, &everyone, people.len() as u32));
         if cohort_fingerprint(counts) != local.cohort {
             return Err(other_cohort(&files, "its genotypes at the matching sites differ"));
         }
         let matching_sites = local.variants.iter().map(|site| (site.chromosome, site.position)).collect();
         let set_sizes = controls.manifest.set_sizes().collect();
-        Ok(Self { local, controls, coverage, scan, cases, set_sizes, clusters, matching_sites })
+        Ok(Self {
+            local,
+            controls,
+            coverage,
+            scan,
+            repeats,
+            unnamed,
+            markers,
+            cases,
+            set_sizes,
+            clusters,
+            matching_sites,
+        })
     }
 
     pub fn is_matching_site(&self, variant: usize) -> bool {
@@ -150,11 +209,31 @@ impl<'a> Tables<'a> {
         reaches(self.local.filters.min_call_rate, counts.people() as usize, size as usize)
     }
 
+    pub fn control_counts(&self, variant: usize, group: &Group) -> Counts {
+        group.columns.iter().map(|&column| self.controls.counts(variant)[column]).sum()
+    }
+
+    /// Leaves out the variants that are rare in every cluster and set, and so count toward no λ.
+    pub fn possibly_common(&self, mut variants: Vec<usize>) -> Vec<usize> {
+        let clusters: Vec<Group> = self.clusters.keys().map(|&id| self.group(&[id], Vec::new())).collect();
+        variants.retain(|&variant| {
+            let cases =
+                clusters.iter().map(|cluster| self.cases.count(variant, &cluster.members, cluster.cases));
+            self.controls
+                .counts(variant)
+                .iter()
+                .copied()
+                .chain(cases)
+                .any(|counts| counts.frequency() >= COMMON)
+        });
+        variants
+    }
+
     /// Of the groups in which both sides reach the call rate.
     pub fn strata(&self, variant: usize, groups: &[Group]) -> Vec<Stratum> {
         let stratum = |group: &Group| {
             let cases = self.cases.count(variant, &group.members, group.cases);
-            let controls = group.columns.iter().map(|&column| self.controls.counts(variant)[column]).sum();
+            let controls = self.control_counts(variant, group);
             (self.is_called(cases, group.cases) && self.is_called(controls, group.controls))
                 .then_some(Stratum { cases, controls })
         };
@@ -193,13 +272,22 @@ impl<'a> Tables<'a> {
                 (0..named).filter(|&variant| self.is_lost(variant)).count() as u64,
                 "Pool variants too common to lack a record by chance, skipped",
             ),
-            (self.scan.other_records, "VCF records for which the pool gave no counts, skipped"),
+            (
+                self.scan.other_records,
+                "VCF records that the pool neither names nor is known to cover, skipped",
+            ),
         ]));
+        if self.controls.manifest.tier.is_none() {
+            notes.push(
+                "The pool holds finished calls, so the limits on DP and GQ apply to the cases only"
+                    .to_owned(),
+            );
+        }
         notes
     }
 }
 
-impl CaseCalls {
+impl CaseCalls<'_> {
     /// Of the `size` people in `members`.
     pub fn count(&self, variant: usize, members: &[u64], size: u32) -> Counts {
         let row = &self.rows[variant];

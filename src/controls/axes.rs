@@ -18,7 +18,7 @@ use crate::progress::Progress;
 use crate::simd::Simd;
 use crate::{Error, Result};
 
-pub const FOLDS: usize = 10;
+const FOLDS: usize = 10;
 /// Columns per fit and pass.
 const BLOCK: usize = 16;
 const PASSES: usize = 8;

@@ -1,27 +1,42 @@
-//! From a PLINK fileset to a pool.
+//! From a [`Source`] to a pool.
 
 use std::fs::File;
+use std::io;
 
-use super::axes::{self, Centred, FOLDS};
+use super::axes::{self, Centred};
 use super::ladder::MIN_SET;
-use super::source::{self, Entry, Source};
-use super::{cells, placement, sites};
+use super::source::{Members, Source};
+use super::{cells, people, placement, sites};
 use crate::formats::basis::{Basis, Site};
-use crate::formats::plink::Fileset;
-use crate::formats::pool::{Manifest, Writer};
-use crate::formats::summary::{Filters, reaches};
+use crate::formats::pool::{Manifest, Writer, encode_variant};
 use crate::formats::text::Lines;
-use crate::genome::{Build, Counts, bits};
+use crate::genome::{Build, Dosages, Regions};
+use crate::linalg::Point;
 use crate::progress::Progress;
 use crate::simd::Simd;
-use crate::stats::kinship::{Profiles, SECOND_DEGREE};
+use crate::stats::platform::Patterns;
 use crate::{Error, Result};
 
-const MIN_CALL_RATE: f64 = Filters::DEFAULT.min_call_rate;
+/// Longer regions are cut, so that cases who lack part of one lose only that part.
+const MAX_INTERVAL_BASES: u32 = 1_000;
+/// The genotypes that are encoded at once, in parallel.
+const CALLS_PER_BATCH: usize = 1 << 28;
+
+pub enum Sites<'a> {
+    /// By frequency, call rate and linkage.
+    Chosen,
+    /// By ID, one a line.
+    Listed(Lines<'a>),
+    /// Those of a published basis, with its means and loadings.
+    Adopted(Basis),
+}
 
 pub struct BuildOptions<'a> {
-    /// The IDs of the matching sites. Without them, sites are chosen.
-    pub sites: Option<Lines<'a>>,
+    pub sites: Sites<'a>,
+    /// The IDs of the people to use, in place of the search for relatives.
+    pub unrelated: Option<Lines<'a>>,
+    /// Where the pool was sequenced. Gene tests need them.
+    pub regions: Option<Regions>,
     pub build: Option<Build>,
     pub cell_size: usize,
     pub min_count: u32,
@@ -35,132 +50,120 @@ pub struct Built {
 
 /// Writes the pool's private file to `out`, which `file` names, and returns its public basis.
 pub fn build(
-    fileset: &Fileset,
+    source: &Source,
     options: BuildOptions,
     (file, out): (&str, File),
     simd: Simd,
     progress: &dyn Progress,
 ) -> Result<Built> {
-    let build = genome_build(fileset, options.build)?;
-    let (entries, unfit_variants) = source::entries(fileset);
-    let mut source = Source::new(fileset, (0..fileset.people.len()).collect(), simd);
-    let (candidates, unfit_sites) = match options.sites {
-        Some(ids) => sites::listed(ids, &fileset.variants, &entries)?,
-        None => (sites::automatic(&mut source, &entries, progress)?, 0),
-    };
-    let mut members = well_called(&mut source, candidates.iter().map(|&site| &entries[site]))?;
-    let called = members.len();
-    let rows =
-        candidates.iter().map(|&site| Ok(source.read(&entries[site])?.0)).collect::<Result<Vec<_>>>()?;
-    let profiles = Profiles::new(&rows, source.people());
-    let mixed = profiles.too_heterozygous(&members);
-    members.retain(|person| !mixed.contains(person));
-    let relatives = profiles.relatives(&members, SECOND_DEGREE, simd);
-    members.retain(|&person| relatives.iter().all(|relative| relative.person != person));
-    let (people, needed) = (members.len(), MIN_SET.max(options.cell_size));
-    if people < needed {
-        let cause = format!(
-            "a pool needs {needed} people with a call rate of {MIN_CALL_RATE}, and this has {people}"
-        );
-        return Err(Error::in_file(fileset.paths.people.display(), cause));
-    }
-    let mut source = Source::new(fileset, members, simd);
+    let BuildOptions { sites, unrelated, regions, build, cell_size, min_count } = options;
+    let adopted = if let Sites::Adopted(basis) = &sites { Some(basis.clone()) } else { None };
+    let build = genome_build(source, [build, adopted.as_ref().and_then(|basis| basis.build)])?;
+    let finds_relatives = unrelated.is_none();
+    let listed =
+        unrelated.map_or(Ok((0..source.people.len()).collect()), |ids| people::listed(ids, source))?;
+    let all = Members::new(source, listed.clone(), simd);
 
-    let (mut variants, mut dosages, mut means) = (Vec::new(), Vec::new(), Vec::new());
-    for entry in candidates.iter().map(|&site| &entries[site]) {
-        let (calls, counts) = source.read(entry)?;
-        // The basis publishes each site's frequency, so the minimum count holds for it too.
-        if is_well_called(counts, people) && counts.minor_carriers() >= options.min_count {
-            variants.push(entry.variant.clone());
-            dosages.push(calls);
-            means.push(rounded(2.0 * counts.frequency()));
+    progress.begin("Choosing the matching sites and the people", 1);
+    let every_entry: Vec<usize> = (0..source.entries.len()).collect();
+    let counts = source.map(&every_entry, &all, |_, tiers| all.count(&tiers[0]))?;
+    let (candidates, asked_for) = match sites {
+        Sites::Chosen => {
+            sites::automatic(source, &counts, &all).map(|chosen| (chosen.clone(), chosen.len()))?
         }
+        Sites::Listed(ids) => sites::listed(ids, source)?,
+        Sites::Adopted(basis) => (sites::adopted(&basis, source), basis.sites.len()),
+    };
+    let (kept, dropped) = people::sound(source.rows(&candidates, &all)?, &all, finds_relatives);
+    progress.advance(1);
+    let (people, needed) = (kept.len(), MIN_SET.max(cell_size));
+    if people < needed {
+        let cause =
+            format!("a pool needs {needed} people who are unrelated and well called, and this has {people}");
+        return Err(Error::in_file(&source.files[0], cause));
     }
-    if !(Basis::MIN_SITES..=Basis::MAX_SITES).contains(&variants.len()) {
-        let (least, most, found) = (Basis::MIN_SITES, Basis::MAX_SITES, variants.len());
-        let cause = format!(
-            "matching needs {least} to {most} common, well-called autosomal sites, and this has {found}"
-        );
-        return Err(Error::in_file(fileset.paths.variants.display(), cause));
-    }
+    let members = Members::new(source, kept.iter().map(|&person| listed[person]).collect(), simd);
 
-    let axes = axes::fit(&Centred { dosages: &dosages, means: &means, people, simd }, progress)?;
-    let sites = variants.into_iter().zip(means).zip(&axes.loadings);
-    let sites =
-        sites.map(|((variant, mean), loadings)| Site { variant, mean, loadings: loadings.map(rounded) });
-    let basis = Basis { build, sites: sites.collect() };
+    let (mut sites, mut dosages) = sites::usable(source, &candidates, &members, min_count)?;
+    let fold_loadings = match &adopted {
+        Some(published) => sites::take_published(&mut sites, &mut dosages, published, people),
+        None => fit(&mut sites, &dosages, &members, progress)?,
+    };
+    let probes = sites::probes(source, &counts, all.people);
+    let probe_variants = probes.iter().map(|&probe| source.entries[probe].variant.clone()).collect();
+    let basis = Basis { build, tiers: source.tiers.clone(), probes: probe_variants, sites };
     let all_sites: Vec<usize> = (0..basis.sites.len()).collect();
-    let cells = cells::cut(
-        &placement::place(&basis, &dosages, &axes.fold_loadings, &all_sites, people)?,
-        options.cell_size,
-    );
+    let points = placement::place(&basis, &dosages, &fold_loadings, &all_sites, people)?;
+    let probes = source.rows(&probes, &members)?;
+    let platforms = match probes.is_empty() {
+        true => vec![(0..people).collect()],
+        false => cells::platforms(&Patterns::new(&probes, people), people, cell_size),
+    };
 
-    let mut notes = vec![
-        format!("People: {people}, in {} cells", cells.len()),
-        format!("Variants: {}, of which {} are matching sites", entries.len(), basis.sites.len()),
-    ];
-    let skipped = [
-        (fileset.people.len() - called, "People with a low call rate at the matching sites"),
-        (mixed.len(), "People with too many heterozygous calls"),
-        (relatives.len(), "Duplicates and close relatives"),
-        (unfit_variants, "Alleles that are not autosomal, not a sequence, or listed twice"),
-        (
-            unfit_sites + candidates.len() - basis.sites.len(),
-            "Matching sites that are unfit, rare or poorly called",
-        ),
-    ];
-    notes.extend(
-        skipped
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, what)| format!("{what}, skipped: {count}")),
-    );
-
-    progress.begin("Storing the variants", entries.len() as u64);
-    let unwritable = |cause| Error::in_file(file, format!("cannot be written: {cause}"));
+    let manifest = Manifest {
+        basis: basis.fingerprint(),
+        adopted: adopted.map(|published| published.fingerprint()),
+        people,
+        variants: source.entries.len(),
+        tiers: basis.tiers.clone(),
+        probes: basis.probes.clone(),
+        platforms: platforms.iter().map(Vec::len).collect(),
+        is_annotated: source.is_annotated,
+        folds: fold_loadings.len(),
+        cell_size,
+        min_count,
+        intervals: regions.unwrap_or_default().in_pieces(MAX_INTERVAL_BASES),
+        cells: cells::cut(&points, platforms, cell_size),
+    };
+    let unwritable = |cause: io::Error| Error::in_file(file, format!("cannot be written: {cause}"));
     let mut writer = Writer::new(out).map_err(unwritable)?;
-    for entry in entries {
-        let (calls, _) = source.read(&entry)?;
-        writer.push(entry.variant, &calls).map_err(unwritable)?;
-        progress.advance(1);
+    progress.begin("Storing the variants", every_entry.len() as u64);
+    for batch in every_entry.chunks((CALLS_PER_BATCH / people).max(1_024)) {
+        let records = source.map(batch, &members, |entry, tiers| {
+            encode_variant(&entry.variant, &entry.annotation, entry.is_sound, &tiers)
+        })?;
+        records.iter().try_for_each(|record| writer.push(record)).map_err(unwritable)?;
+        progress.advance(batch.len() as u64);
     }
-    let BuildOptions { cell_size, min_count, .. } = options;
-    let manifest = Manifest { basis: basis.fingerprint(), people, folds: FOLDS, cell_size, min_count, cells };
-    writer.finish(&manifest, &dosages, &axes.fold_loadings).map_err(unwritable)?;
+    writer.finish(&manifest, dosages.iter().chain(&probes), &fold_loadings).map_err(unwritable)?;
+
+    let others = [
+        (source.people.len() - listed.len(), "People who are not on the list"),
+        (source.unfit.len(), "Alleles that are not autosomal, not a sequence, or a repeat"),
+        (asked_for - basis.sites.len(), "Matching sites that are absent, unfit, rare or poorly called"),
+    ];
+    let skipped = dropped.into_iter().chain(others).filter(|(count, _)| *count > 0);
+    let mut notes = manifest.describe(&basis);
+    notes.extend(skipped.map(|(count, what)| format!("{what}, skipped: {count}")));
     Ok(Built { basis, notes })
 }
 
-fn genome_build(fileset: &Fileset, given: Option<Build>) -> Result<Option<Build>> {
-    match (source::stated_build(fileset)?, given) {
-        (Some(stated), Some(given)) if stated != given => Err(Error::in_file(
-            fileset.paths.variants.display(),
-            format!("its header says {stated}, not {given}"),
-        )),
-        (stated, given) => Ok(stated.or(given)),
+/// Fills in the sites' loadings, and returns those of each fold.
+fn fit(
+    sites: &mut [Site],
+    dosages: &[Dosages],
+    members: &Members,
+    progress: &dyn Progress,
+) -> Result<Vec<Vec<Point>>> {
+    // To the digits that `basis.tsv` keeps.
+    let rounded = |number: f64| (number * 1e8).round() / 1e8 + 0.0;
+    let means: Vec<f64> = sites.iter().map(|site| rounded(site.mean)).collect();
+    let axes =
+        axes::fit(&Centred { dosages, means: &means, people: members.people, simd: members.simd }, progress)?;
+    for (site, loadings) in sites.iter_mut().zip(axes.loadings) {
+        (site.mean, site.loadings) = (rounded(site.mean), loadings.map(rounded));
     }
+    Ok(axes.fold_loadings)
 }
 
-fn is_well_called(counts: Counts, people: usize) -> bool {
-    reaches(MIN_CALL_RATE, counts.people() as usize, people)
-}
-
-/// The people who reach the call rate on those of `sites` that do.
-fn well_called<'a>(source: &mut Source, sites: impl Iterator<Item = &'a Entry>) -> Result<Vec<usize>> {
-    let (mut missing, mut total) = (vec![0; source.people()], 0);
-    for site in sites {
-        let (dosages, counts) = source.read(site)?;
-        if is_well_called(counts, source.people()) {
-            let uncalled: Vec<u64> = (0..dosages.low.len()).map(|word| dosages.classes(word)[2]).collect();
-            bits::ones(&uncalled).for_each(|person| missing[person] += 1);
-            total += 1;
+fn genome_build(source: &Source, given: [Option<Build>; 2]) -> Result<Option<Build>> {
+    let mut known = source.build.into_iter().chain(given.into_iter().flatten());
+    let first = known.next();
+    match first.zip(known.find(|&other| Some(other) != first)) {
+        Some((stated, other)) if source.build.is_some() => {
+            Err(Error::in_file(&source.files[1], format!("its header says {stated}, not {other}")))
         }
+        Some((given, other)) => Err(Error::analysis(format!("the basis is {other}, not {given}"))),
+        None => Ok(first),
     }
-    Ok((0..missing.len())
-        .filter(|&person| total == 0 || reaches(MIN_CALL_RATE, total - missing[person], total))
-        .collect())
-}
-
-/// To the digits that `basis.tsv` keeps.
-fn rounded(number: f64) -> f64 {
-    (number * 1e8).round() / 1e8 + 0.0
 }

@@ -16,23 +16,22 @@ const HOPELESS_EXCESS: f64 = 1.0;
 /// The controls up to the end of one cell.
 #[derive(Clone, Copy)]
 pub struct Step {
-    size: usize,
+    pub size: usize,
     /// What the gap between their mean and the cases' would add to λ, beyond the gap of as many people
     /// drawn from the cases' own population.
-    excess: f64,
+    pub excess: f64,
 }
 
 pub fn steps(cells: &[&[usize]], points: &[Point], cluster: &Cluster, basis: &Basis) -> Vec<Step> {
-    // The loadings are orthonormal, so the squared gap is the sum over sites of squared dosage differences.
-    let variance: f64 = basis.sites.iter().map(|site| site.mean * (1.0 - site.mean / 2.0)).sum();
-    let spread = cluster.covariance().trace();
+    let metric = basis.metric();
+    let spread = (metric * cluster.covariance()).trace();
     let (mut size, mut sum) = (0, Point::zeros());
     let step = |cell: &&[usize]| {
         size += cell.len();
         sum += cell.iter().map(|&person| points[person]).sum::<Point>();
         let gap = sum / size as f64 - cluster.mean();
         let sampling = 1.0 / f64::from(cluster.size) + 1.0 / size as f64;
-        Step { size, excess: (gap.norm_squared() / sampling - spread).max(0.0) / variance }
+        Step { size, excess: (gap.dot(&(metric * gap)) / sampling - spread).max(0.0) }
     };
     cells.iter().map(step).collect()
 }

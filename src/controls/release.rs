@@ -1,11 +1,13 @@
 //! The counts of the selected sets: all that leaves the pool.
 
+use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 
 use super::Selection;
 use crate::formats::controls::Writer;
-use crate::formats::pool::Pool;
-use crate::genome::bits;
+use crate::formats::genotypes::Genotypes;
+use crate::formats::pool::{Pool, Stored};
+use crate::genome::{Burdens, Counts, Dosages, Hit, add_hits, bits};
 use crate::simd::Simd;
 use crate::{Error, Result};
 
@@ -17,28 +19,150 @@ pub fn release(
     out: impl Write + Seek,
     simd: Simd,
 ) -> Result<u64> {
-    let people = pool.manifest.people;
-    let mut sets = Vec::new();
-    for (cluster, order) in selection.manifest.clusters.iter().zip(&selection.people) {
-        let members = |size: u32| bits::from_members(people, order[..size as usize].iter().copied());
-        sets.extend(cluster.sets.iter().map(|&size| (members(size), size)));
-    }
+    let (manifest, sets) = (&pool.manifest, Sets::new(selection, pool.manifest.people));
     let unwritable = |cause| Error::in_file(file, format!("cannot be written: {cause}"));
     let mut writer = Writer::new(out, &selection.manifest).map_err(unwritable)?;
-    let (everyone, mut released) = (bits::full(people), 0);
-    pool.for_each_variant(|variant, dosages| {
-        let count = |members: &[u64], size| {
-            simd.run(
-                #[inline(always)]
-                || dosages.count(members, size),
-            )
-        };
-        if count(&everyone, people as u32).minor_carriers() < pool.manifest.min_count {
+    let (columns, mut released) = (sets.sizes.len(), 0);
+    // By interval: each set's calls, then the number of variants.
+    let mut calls = vec![0u64; manifest.intervals.intervals().len() * (columns + 1)];
+    let (mut genes, mut chromosome) = (BTreeMap::<Box<str>, Vec<Hit>>::new(), None);
+    let (mut counts, withheld) = (Vec::new(), vec![Counts::default(); columns]);
+
+    pool.for_each_variant(selection.tier, |Stored { variant, annotation, is_sound, genotypes }| {
+        if chromosome.replace(variant.chromosome) != Some(variant.chromosome) {
+            sets.write_genes(std::mem::take(&mut genes), &mut writer);
+        }
+        let whole_pool = sets.count(genotypes, &mut counts, simd);
+        if let Some(interval) =
+            manifest.intervals.find(variant.chromosome, variant.position).filter(|_| is_sound)
+        {
+            let own = counts.iter().map(|counts| counts.people()).chain([1]);
+            calls[interval * (columns + 1)..]
+                .iter_mut()
+                .zip(own)
+                .for_each(|(sum, own)| *sum += u64::from(own));
+            if let Some(rarity) = annotation.rarity().filter(|_| manifest.is_annotated) {
+                for (gene, class) in annotation.genes.iter().cloned() {
+                    let hits = genes.entry(gene).or_default();
+                    genotypes.for_each(|person, copies| {
+                        let hit = Hit {
+                            interval: interval as u32,
+                            person: person as u32,
+                            class,
+                            rarity: rarity as u8,
+                            copies,
+                        };
+                        hits.extend(
+                            (copies != Dosages::MISSING && sets.band(hit.person) < columns).then_some(hit),
+                        );
+                    });
+                }
+            }
+        }
+        if whole_pool.0[1] + whole_pool.0[2] < manifest.min_count {
             return Ok(());
         }
-        released += 1;
-        writer.push(variant, sets.iter().map(|(members, size)| count(members, *size))).map_err(unwritable)
+        // The clinic takes a variant that is not named for a rare one, so the others are named without counts.
+        let is_shown = is_sound && whole_pool.minor_carriers() >= manifest.min_count;
+        released += u64::from(is_shown);
+        writer.push(variant, annotation, if is_shown { &counts } else { &withheld }).map_err(unwritable)
     })?;
-    writer.finish().map_err(unwritable)?;
+    sets.write_genes(genes, &mut writer);
+
+    let call_rates = |interval: usize| {
+        let own = &calls[interval * (columns + 1)..][..=columns];
+        let rate = |(&calls, &size): (&u64, &u32)| calls as f64 / (own[columns] * u64::from(size)) as f64;
+        own.iter().zip(&sets.sizes).map(|set| if own[columns] == 0 { 1.0 } else { rate(set) }).collect()
+    };
+    writer.finish(&manifest.intervals, call_rates).map_err(unwritable)?;
     Ok(released)
+}
+
+/// The sets as bands: those people whom a set adds to the one before it. The last band is everyone else.
+struct Sets {
+    sizes: Vec<u32>,
+    /// Whether a set holds the one before it.
+    is_nested: Vec<bool>,
+    band_of: Vec<u16>,
+    /// Each band's people, and how many they are.
+    bands: Vec<(Vec<u64>, u32)>,
+}
+
+impl Sets {
+    fn new(selection: &Selection, people: usize) -> Self {
+        let sizes: Vec<u32> = selection.manifest.set_sizes().collect();
+        let (mut is_nested, mut band_of) = (Vec::new(), vec![sizes.len() as u16; people]);
+        for (cluster, order) in selection.manifest.clusters.iter().zip(&selection.people) {
+            for (&start, &end) in [0].iter().chain(&cluster.sets).zip(&cluster.sets) {
+                order[start as usize..end as usize]
+                    .iter()
+                    .for_each(|&person| band_of[person] = is_nested.len() as u16);
+                is_nested.push(start > 0);
+            }
+        }
+        let band = |band: u16| {
+            let members = bits::from_members(people, (0..people).filter(|&person| band_of[person] == band));
+            let size = bits::count(&members) as u32;
+            (members, size)
+        };
+        Self { bands: (0..=sizes.len() as u16).map(band).collect(), sizes, is_nested, band_of }
+    }
+
+    fn band(&self, person: u32) -> usize {
+        self.band_of[person as usize].into()
+    }
+
+    /// Refills `counts` with each set's, and returns the whole pool's.
+    fn count(&self, genotypes: &Genotypes, counts: &mut Vec<Counts>, simd: Simd) -> Counts {
+        counts.clear();
+        if let Some(dosages) = genotypes.as_dense() {
+            for (members, size) in &self.bands {
+                counts.push(simd.run(
+                    #[inline(always)]
+                    || dosages.count(members, *size),
+                ));
+            }
+        } else {
+            counts.extend(self.bands.iter().map(|&(_, size)| Counts([size, 0, 0])));
+            genotypes.for_each(|person, code| {
+                let Counts(own) = &mut counts[self.band(person as u32)];
+                own[0] -= 1;
+                own.get_mut(usize::from(code)).into_iter().for_each(|count| *count += 1);
+            });
+        }
+        let whole_pool = counts.iter().copied().sum();
+        self.accumulate(counts, |set, before| *set = *set + before);
+        whole_pool
+    }
+
+    /// Turns values by band into values by set.
+    fn accumulate<T: Copy>(&self, values: &mut Vec<T>, add: impl Fn(&mut T, T)) {
+        values.truncate(self.sizes.len());
+        for set in (0..values.len()).filter(|&set| self.is_nested[set]) {
+            let before = values[set - 1];
+            add(&mut values[set], before);
+        }
+    }
+
+    fn write_genes(&self, genes: BTreeMap<Box<str>, Vec<Hit>>, writer: &mut Writer<impl Write + Seek>) {
+        let burdens = |hits: &[Hit]| {
+            let mut burdens = vec![Burdens::default(); self.sizes.len()];
+            add_hits(&mut burdens, hits, |person| self.band(person));
+            self.accumulate(&mut burdens, |set, before| {
+                set.as_flattened_mut()
+                    .iter_mut()
+                    .zip(before.as_flattened())
+                    .for_each(|(own, &before)| *own += before);
+            });
+            burdens
+        };
+        for (gene, mut hits) in genes {
+            hits.sort_unstable_by_key(|hit| (hit.interval, hit.person));
+            for own in hits.chunk_by(|a, b| a.interval == b.interval) {
+                writer.push_burden(&gene, Some(own[0].interval), &burdens(own));
+            }
+            hits.sort_by_key(|hit| hit.person);
+            writer.push_burden(&gene, None, &burdens(&hits));
+        }
+    }
 }

@@ -1,14 +1,14 @@
-//! The choice of matching sites: by a list of IDs, or by frequency, call rate and linkage.
+//! The choice of matching sites, and of the probes that tell platforms apart.
 
 use std::collections::{HashMap, VecDeque};
 
-use super::source::{Entry, Source};
-use crate::Result;
-use crate::formats::pvar::Variants;
+use super::source::{Members, Source};
+use crate::formats::basis::{Basis, Site};
 use crate::formats::summary::{Filters, reaches};
 use crate::formats::text::{Lines, quoted};
-use crate::genome::{Counts, Dosages, Variant};
-use crate::progress::Progress;
+use crate::genome::{Counts, Dosages, Variant, bits};
+use crate::linalg::Point;
+use crate::{Error, Result};
 
 const MIN_FREQUENCY: f64 = 0.05;
 const MAX_R_SQUARED: f64 = 0.2;
@@ -20,72 +20,169 @@ const SITE_BOUNDS: (usize, usize) = (1_000, 5_000);
 /// for GRCh37 and GRCh38.
 const LONG_RANGE_LINKAGE: [(u8, u32, u32); 3] = [(6, 25, 35), (8, 7, 13), (17, 43, 47)];
 
-/// The entries with the listed IDs, and how many IDs name a record that a pool cannot hold.
-pub fn listed(mut ids: Lines, variants: &Variants, entries: &[Entry]) -> Result<(Vec<usize>, usize)> {
-    let mut records: HashMap<&str, Option<usize>> = HashMap::new();
-    for (record, fields) in variants.iter().enumerate() {
-        records.entry(fields.id).and_modify(|only| *only = None).or_insert(Some(record));
-    }
-    let mut is_listed = vec![false; variants.len()];
+/// A probe is common, so that no VCF lacks it by chance, and called in neither nearly all nor nearly none.
+const PROBE_FREQUENCY: f64 = 0.1;
+const PROBE_CALL_RATES: std::ops::Range<f64> = 0.05..0.9;
+const MIN_PROBES: usize = 20;
+
+/// The entries with the listed IDs, and how many sites were asked for.
+pub fn listed(mut ids: Lines, source: &Source) -> Result<(Vec<usize>, usize)> {
+    let mut entries: HashMap<&str, Vec<usize>> = source.unfit.iter().map(|id| (&**id, Vec::new())).collect();
+    source
+        .entries
+        .iter()
+        .enumerate()
+        .for_each(|(index, entry)| entries.entry(&entry.id).or_default().push(index));
+    let (mut sites, mut unfit) = (Vec::new(), 0);
     while let Some(line) = ids.next_line()? {
         let id = line.text.trim();
-        match records.get(id) {
-            Some(&Some(record)) => is_listed[record] = true,
-            Some(None) => {
-                return Err(line.error(format!("several of the pool's variants have the ID {}", quoted(id))));
-            }
-            None => {
-                return Err(line.error(format!(
-                    "none of the pool's variants has the ID {}; list one ID a line",
-                    quoted(id)
-                )));
-            }
+        let Some(own) = entries.get(id) else {
+            return Err(line.error(format!(
+                "none of the pool's variants has the ID {}; list one ID a line",
+                quoted(id)
+            )));
+        };
+        let place =
+            |index: usize| (source.entries[index].variant.chromosome, source.entries[index].variant.position);
+        if own.iter().any(|&index| place(index) != place(own[0])) {
+            return Err(line.error(format!("several of the pool's variants have the ID {}", quoted(id))));
         }
+        sites.extend(own);
+        unfit += usize::from(own.is_empty());
     }
-    let sites: Vec<usize> = (0..entries.len()).filter(|&entry| is_listed[entries[entry].record]).collect();
-    sites.iter().for_each(|&site| is_listed[entries[site].record] = false);
-    Ok((sites, is_listed.into_iter().filter(|&is_left| is_left).count()))
+    sites.sort_unstable();
+    sites.dedup();
+    let asked_for = sites.len() + unfit;
+    Ok((sites, asked_for))
 }
 
-/// Common, well-called SNPs that are nearly unlinked, spread evenly over the file.
-pub fn automatic(source: &mut Source, entries: &[Entry], progress: &dyn Progress) -> Result<Vec<usize>> {
-    progress.begin("Choosing the matching sites", entries.len() as u64);
-    let mut order: Vec<usize> = (0..entries.len()).collect();
-    order.sort_by_key(|&index| &entries[index].variant);
-    let (mut kept, mut common) = (Vec::new(), 0);
-    let mut window: VecDeque<(&Variant, Dosages, Counts)> = VecDeque::new();
-    for index in order {
-        progress.advance(1);
-        let variant = &entries[index].variant;
-        if !is_candidate(variant) {
-            continue;
-        }
-        let (dosages, counts) = source.read(&entries[index])?;
-        let is_called = reaches(Filters::DEFAULT.min_call_rate, counts.people() as usize, source.people());
-        if !is_called || counts.minor_frequency() < MIN_FREQUENCY {
-            continue;
-        }
-        common += 1;
-        window.retain(|(earlier, ..)| {
-            earlier.chromosome == variant.chromosome && variant.position - earlier.position <= WINDOW_BASES
-        });
-        let is_linked = window.iter().rev().any(|(_, earlier, earlier_counts)| {
-            let r_squared = source.simd.run(
-                #[inline(always)]
-                || r_squared((&dosages, counts), (earlier, *earlier_counts)),
-            );
-            r_squared > MAX_R_SQUARED
-        });
-        if !is_linked {
-            kept.push(index);
-            if window.len() == WINDOW_SITES {
-                window.pop_front();
-            }
-            window.push_back((variant, dosages, counts));
+/// The entries that are sites of a published basis, one for each at most.
+pub fn adopted(basis: &Basis, source: &Source) -> Vec<usize> {
+    let find = |variant: &Variant| source.entries.binary_search_by(|entry| entry.variant.cmp(variant)).ok();
+    let found = basis
+        .sites
+        .iter()
+        .filter_map(|site| find(&site.variant.trimmed()).or_else(|| find(&site.variant.swapped()?)));
+    let mut sites: Vec<usize> = found.collect();
+    sites.sort_unstable();
+    sites.dedup();
+    sites
+}
+
+/// Puts the published sites in place of the pool's own, and returns their loadings as the only fold:
+/// these people did not make the basis, so they are placed as cases are.
+pub fn take_published(
+    sites: &mut [Site],
+    dosages: &mut [Dosages],
+    published: &Basis,
+    people: usize,
+) -> Vec<Vec<Point>> {
+    let by_variant: HashMap<Variant, &Site> =
+        published.sites.iter().map(|site| (site.variant.trimmed(), site)).collect();
+    for (site, dosages) in sites.iter_mut().zip(&mut *dosages) {
+        let same = by_variant.get(&site.variant);
+        let swapped = site.variant.swapped().and_then(|variant| by_variant.get(&variant));
+        *site = Site::clone(same.or(swapped).expect("the sites were found by these spellings"));
+        if same.is_none() {
+            // 0 and 2 trade places.
+            dosages.high.iter_mut().zip(&dosages.low).for_each(|(high, low)| *high ^= !low);
+            bits::clear_padding(&mut dosages.high, people);
         }
     }
-    let wanted = usize::clamp(common / 2, SITE_BOUNDS.0, SITE_BOUNDS.1).min(kept.len());
-    Ok((0..wanted).map(|rank| kept[rank * kept.len() / wanted]).collect())
+    vec![sites.iter().map(|site| site.loadings).collect()]
+}
+
+/// Those of `candidates` that the basis may hold, without loadings yet, and their dosages.
+pub fn usable(
+    source: &Source,
+    candidates: &[usize],
+    members: &Members,
+    min_count: u32,
+) -> Result<(Vec<Site>, Vec<Dosages>)> {
+    let site = |(&index, dosages): (&usize, Dosages)| {
+        let (entry, counts) = (&source.entries[index], members.count(&dosages));
+        let site =
+            Site { variant: entry.variant.clone(), mean: 2.0 * counts.frequency(), loadings: Point::zeros() };
+        // The basis publishes each site's frequency, so the minimum count holds for it too.
+        (entry.is_sound && is_well_called(counts, members) && counts.minor_carriers() >= min_count)
+            .then_some((site, dosages))
+    };
+    let (sites, dosages): (Vec<_>, _) =
+        candidates.iter().zip(source.rows(candidates, members)?).filter_map(site).unzip();
+    let (least, most, found) = (Basis::MIN_SITES, Basis::MAX_SITES, sites.len());
+    if !(least..=most).contains(&found) {
+        let cause = format!(
+            "matching needs {least} to {most} common, well-called autosomal sites, and this has {found}"
+        );
+        return Err(Error::in_file(&source.files[1], cause));
+    }
+    Ok((sites, dosages))
+}
+
+fn is_well_called(counts: Counts, members: &Members) -> bool {
+    reaches(Filters::DEFAULT.min_call_rate, counts.people() as usize, members.people)
+}
+
+/// Common, well-called SNPs that are nearly unlinked, spread evenly over the genome. `counts` follow the entries.
+pub fn automatic(source: &Source, counts: &[Counts], members: &Members) -> Result<Vec<usize>> {
+    let is_common = |&index: &usize| {
+        let (entry, counts) = (&source.entries[index], counts[index]);
+        entry.is_sound
+            && is_candidate(&entry.variant)
+            && is_well_called(counts, members)
+            && counts.minor_frequency() >= MIN_FREQUENCY
+            && !is_too_heterozygous(counts)
+    };
+    let common: Vec<usize> = (0..counts.len()).filter(is_common).collect();
+    let (mut kept, mut window) = (Vec::new(), VecDeque::<(usize, Dosages)>::new());
+    for batch in common.chunks(1_024) {
+        for (&index, dosages) in batch.iter().zip(source.rows(batch, members)?) {
+            let variant = &source.entries[index].variant;
+            window.retain(|&(earlier, _)| {
+                let earlier = &source.entries[earlier].variant;
+                earlier.chromosome == variant.chromosome
+                    && variant.position - earlier.position <= WINDOW_BASES
+            });
+            let is_linked = window.iter().rev().any(|(earlier, theirs)| {
+                let r_squared = members.simd.run(
+                    #[inline(always)]
+                    || r_squared((&dosages, counts[index]), (theirs, counts[*earlier])),
+                );
+                r_squared > MAX_R_SQUARED
+            });
+            if !is_linked {
+                kept.push(index);
+                if window.len() == WINDOW_SITES {
+                    window.pop_front();
+                }
+                window.push_back((index, dosages));
+            }
+        }
+    }
+    Ok(spread(&kept, usize::clamp(common.len() / 2, SITE_BOUNDS.0, SITE_BOUNDS.1)))
+}
+
+/// As where reads of two copies of a gene are mapped to one. Mixed ancestry only lowers heterozygosity.
+fn is_too_heterozygous(counts: Counts) -> bool {
+    let (people, frequency) = (f64::from(counts.people()), counts.frequency());
+    let excess = f64::from(counts.0[1]) / (2.0 * people * frequency * (1.0 - frequency)) - 1.0;
+    excess > f64::max(0.1, 5.0 / people.sqrt())
+}
+
+/// Empty if the call rates show no platforms. `counts` follow the entries.
+pub fn probes(source: &Source, counts: &[Counts], people: usize) -> Vec<usize> {
+    let is_probe = |&index: &usize| {
+        let (entry, counts) = (&source.entries[index], counts[index]);
+        let call_rate = f64::from(counts.people()) / people as f64;
+        entry.is_sound && PROBE_CALL_RATES.contains(&call_rate) && counts.minor_frequency() >= PROBE_FREQUENCY
+    };
+    let probes: Vec<usize> = (0..counts.len()).filter(is_probe).collect();
+    spread(&probes, if probes.len() < MIN_PROBES { 0 } else { Basis::MAX_PROBES })
+}
+
+fn spread(indices: &[usize], most: usize) -> Vec<usize> {
+    let wanted = most.min(indices.len());
+    (0..wanted).map(|rank| indices[rank * indices.len() / wanted]).collect()
 }
 
 fn is_candidate(variant: &Variant) -> bool {
@@ -125,7 +222,6 @@ fn r_squared(left: (&Dosages, Counts), right: (&Dosages, Counts)) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::genome::bits;
 
     #[test]
     fn r_squared_is_that_of_the_dosages() {

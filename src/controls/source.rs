@@ -1,77 +1,203 @@
-//! The variants of a PLINK fileset that a pool can hold, and their dosages.
+//! The genotypes that a pool is built from, as a list of variants that can be read in any order.
 
-use std::collections::HashMap;
+use std::fs::File;
+use std::io::BufReader;
 
-use crate::Result;
+use positioned_io::Cursor;
+use rayon::prelude::*;
+
+use crate::formats::genotypes::Genotypes;
 use crate::formats::plink::{Fileset, Reader};
+use crate::formats::summary::Tier;
 use crate::formats::text::Lines;
-use crate::genome::{Build, Calls, Counts, Dosages, Subset, Variant, bits};
+use crate::formats::vcf::{Scheme, passes_filter};
+use crate::genome::{Annotation, Build, Counts, Dosages, Subset, Variant, bits};
 use crate::simd::Simd;
+use crate::{Error, Result};
 
 /// One ALT allele of a record.
-pub struct Entry {
+pub(super) struct Entry {
     pub variant: Variant,
-    pub record: usize,
-    alternate: usize,
+    pub id: Box<str>,
+    pub annotation: Annotation,
+    /// It passes FILTER and is listed once.
+    pub is_sound: bool,
+    /// Its record and allele in a fileset, or its offset in a spool.
+    pub place: (u64, u32),
 }
 
-/// Each autosomal allele that is a sequence and is listed once, in the file's order, and how many others there are.
-pub fn entries(fileset: &Fileset) -> (Vec<Entry>, usize) {
-    let (mut entries, mut all) = (Vec::new(), 0);
-    for (record, fields) in fileset.variants.iter().enumerate() {
-        for (alternate, allele) in fields.alternate_alleles().enumerate() {
-            let variant = Variant::new(fields.chromosome, fields.position, fields.reference, allele);
-            entries.extend(variant.ok().map(|variant| Entry { variant, record, alternate }));
-            all += 1;
+pub(super) enum Store {
+    Plink(Box<Fileset>),
+    /// Each entry's genotypes at every tier.
+    Spool(File),
+}
+
+pub struct Source {
+    /// The files that list the people and the variants, for messages.
+    pub(super) files: [String; 2],
+    pub(super) people: Vec<String>,
+    /// Each autosomal allele that is a sequence, in the genome's order.
+    pub(super) entries: Vec<Entry>,
+    /// The IDs of the other alleles, and of repeats.
+    pub(super) unfit: Vec<Box<str>>,
+    pub(super) build: Option<Build>,
+    /// Empty for finished calls.
+    pub(super) tiers: Vec<Tier>,
+    pub(super) is_annotated: bool,
+    pub(super) store: Store,
+}
+
+impl Source {
+    /// Takes FILTER and annotations from a `.pvar` that has them.
+    pub fn from_plink(fileset: Fileset) -> Result<Self> {
+        let mut lines = Lines::open_compressed(&fileset.paths.variants)?;
+        let (mut build, mut scheme, mut columns) = (None, Scheme::default(), [None; 2]);
+        while let Some(line) = lines.next_line()?.filter(|line| line.text.starts_with('#')) {
+            build = build.or(Build::from_contig_line(line.text));
+            scheme.read_header_line(line.text);
+            if line.text.starts_with("#CHROM") {
+                columns = ["FILTER", "INFO"]
+                    .map(|name| line.text.split_ascii_whitespace().position(|label| label == name));
+                break;
+            }
+        }
+        let (mut entries, mut unfit) = (Vec::new(), Vec::new());
+        for (record, fields) in fileset.variants.iter().enumerate() {
+            let text =
+                if columns == [None; 2] { None } else { lines.next_line()? }.map_or("", |line| line.text);
+            // INFO may hold spaces where tabs divide the columns.
+            let is_tabbed = text.contains('\t');
+            let field = |column| {
+                text.split(if is_tabbed { '\t' } else { ' ' }).filter(|text| !text.is_empty()).nth(column)
+            };
+            let [filter, info] = columns.map(|column| column.and_then(field).unwrap_or(".").as_bytes());
+            for (alternate, allele) in (0..).zip(fields.alternate_alleles()) {
+                let Ok(variant) = Variant::new(fields.chromosome, fields.position, fields.reference, allele)
+                else {
+                    unfit.push(fields.id.into());
+                    continue;
+                };
+                entries.push(Entry {
+                    variant: variant.trimmed(),
+                    id: fields.id.into(),
+                    annotation: scheme.annotation(
+                        info,
+                        fields.reference.as_bytes(),
+                        fields.alternates.as_bytes(),
+                        alternate + 1,
+                    ),
+                    is_sound: passes_filter(filter),
+                    place: (record as u64, alternate),
+                });
+            }
+        }
+        let source = Self {
+            files: [&fileset.paths.people, &fileset.paths.variants].map(|path| path.display().to_string()),
+            people: fileset.people.iter().map(|person| person.id.clone()).collect(),
+            entries,
+            unfit,
+            build,
+            tiers: Vec::new(),
+            is_annotated: scheme.is_complete(),
+            store: Store::Plink(Box::new(fileset)),
+        };
+        Ok(source.sorted())
+    }
+
+    /// A variant that is listed twice stays once, unsound, so that nobody takes it for absent.
+    pub(super) fn sorted(mut self) -> Self {
+        self.entries.sort_by(|a, b| a.variant.cmp(&b.variant));
+        self.entries.dedup_by(|next, kept| {
+            let is_repeat = next.variant == kept.variant;
+            if is_repeat {
+                kept.is_sound = false;
+                self.unfit.push(std::mem::take(&mut next.id));
+            }
+            is_repeat
+        });
+        self
+    }
+
+    /// `work` on each of the entries `indices`, in parallel, with their dosages in `members` at each tier.
+    pub(super) fn map<T: Send>(
+        &self,
+        indices: &[usize],
+        members: &Members,
+        work: impl Fn(&Entry, Vec<Dosages>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let chunks = indices.par_chunks(256).map(|indices| {
+            let mut reader = None;
+            let each = |&index: &usize| {
+                let entry = &self.entries[index];
+                let tiers = self.read(entry, &mut reader, members.simd)?;
+                Ok(work(entry, tiers.into_iter().map(|dosages| members.take(dosages)).collect()))
+            };
+            indices.iter().map(each).collect::<Result<Vec<T>>>()
+        });
+        Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// The dosages at the first tier.
+    pub(super) fn rows(&self, indices: &[usize], members: &Members) -> Result<Vec<Dosages>> {
+        self.map(indices, members, |_, mut tiers| tiers.swap_remove(0))
+    }
+
+    fn read<'a>(
+        &'a self,
+        entry: &Entry,
+        reader: &mut Option<Reader<'a>>,
+        simd: Simd,
+    ) -> Result<Vec<Dosages>> {
+        match &self.store {
+            Store::Plink(fileset) => {
+                let reader = reader.get_or_insert_with(|| fileset.reader(simd));
+                Ok(vec![Dosages::from_calls(reader.read(entry.place.0 as usize, entry.place.1 as usize)?)])
+            }
+            Store::Spool(file) => {
+                let mut stream = BufReader::with_capacity(1 << 12, Cursor::new_pos(file, entry.place.0));
+                let (mut genotypes, people) = (Genotypes::default(), self.people.len());
+                let tier = |_| genotypes.read(&mut stream, people).map(|()| genotypes.to_dosages(people));
+                let tiers = (0..self.tiers.len().max(1)).map(tier).collect::<std::io::Result<_>>();
+                tiers.map_err(|cause| Error::analysis(format!("a temporary file cannot be read: {cause}")))
+            }
         }
     }
-    let mut times: HashMap<&Variant, u32> = HashMap::with_capacity(entries.len());
-    entries.iter().for_each(|entry| *times.entry(&entry.variant).or_default() += 1);
-    let mut is_single =
-        entries.iter().map(|entry| times[&entry.variant] == 1).collect::<Vec<_>>().into_iter();
-    entries.retain(|_| is_single.next() == Some(true));
-    let skipped = all - entries.len();
-    (entries, skipped)
 }
 
-/// The build that the header of the `.pvar` shows.
-pub fn stated_build(fileset: &Fileset) -> Result<Option<Build>> {
-    let mut lines = Lines::open_compressed(&fileset.paths.variants)?;
-    while let Some(line) = lines.next_line()?.filter(|line| line.text.starts_with("##")) {
-        if let Some(build) = Build::from_contig_line(line.text) {
-            return Ok(Some(build));
-        }
-    }
-    Ok(None)
-}
-
-/// Reads the dosages of some of the file's people.
-pub struct Source<'a> {
-    reader: Reader<'a>,
-    subset: Subset,
+/// Some of a source's people, in its order.
+pub(super) struct Members {
+    /// None if they are all of them.
+    subset: Option<Subset>,
     everyone: Vec<u64>,
-    taken: Calls,
+    pub people: usize,
     pub simd: Simd,
 }
 
-impl<'a> Source<'a> {
-    pub fn new(fileset: &'a Fileset, members: Vec<usize>, simd: Simd) -> Self {
-        let everyone = bits::full(members.len());
-        let subset = Subset::new(fileset.people.len(), members);
-        Self { reader: fileset.reader(simd), subset, everyone, taken: Calls::default(), simd }
+impl Members {
+    pub fn new(source: &Source, members: Vec<usize>, simd: Simd) -> Self {
+        let (people, all) = (members.len(), source.people.len());
+        Self {
+            subset: (people < all).then(|| Subset::new(all, members)),
+            everyone: bits::full(people),
+            people,
+            simd,
+        }
     }
 
-    pub fn people(&self) -> usize {
-        self.subset.members().len()
+    fn take(&self, dosages: Dosages) -> Dosages {
+        let Some(subset) = &self.subset else { return dosages };
+        let [low, high] = [dosages.low, dosages.high].map(|plane| {
+            let mut taken = vec![0; self.everyone.len()];
+            subset.take(self.simd, &plane, &mut taken);
+            taken
+        });
+        Dosages { low, high }
     }
 
-    pub fn read(&mut self, entry: &Entry) -> Result<(Dosages, Counts)> {
-        self.subset.take_calls(self.simd, self.reader.read(entry.record, entry.alternate)?, &mut self.taken);
-        let dosages = Dosages::from_calls(&self.taken);
-        let counts = self.simd.run(
+    pub fn count(&self, dosages: &Dosages) -> Counts {
+        self.simd.run(
             #[inline(always)]
-            || dosages.count(&self.everyone, self.people() as u32),
-        );
-        Ok((dosages, counts))
+            || dosages.count(&self.everyone, self.people as u32),
+        )
     }
 }

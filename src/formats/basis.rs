@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use super::stamp::{Fingerprint, Format};
+use super::summary::{Filters, Tier};
 use super::text::{Line, Lines, quoted};
 use crate::Result;
 use crate::genome::{Build, Variant};
@@ -15,6 +16,10 @@ const COLUMNS: &str = "chrom\tpos\tref\talt\tmean\tu1\tu2\tu3\tu4\tu5\tu6\tu7\tu
 #[derive(Clone, Debug, PartialEq)]
 pub struct Basis {
     pub build: Option<Build>,
+    /// The limits on calls at which the pool has counts. Empty if it holds finished calls, or is not known.
+    pub tiers: Vec<Tier>,
+    /// Common variants that only some of the pool's platforms cover.
+    pub probes: Vec<Variant>,
     pub sites: Vec<Site>,
 }
 
@@ -30,6 +35,7 @@ impl Basis {
     /// Neither side matches on fewer sites.
     pub const MIN_SITES: usize = 100;
     pub const MAX_SITES: usize = 200_000;
+    pub const MAX_PROBES: usize = 400;
 
     /// Of the sites and their numbers, not of the comments or the spelling.
     pub fn fingerprint(&self) -> Fingerprint {
@@ -37,6 +43,23 @@ impl Basis {
             let numbers = [site.mean].into_iter().chain(site.loadings.iter().copied());
             site.variant.fields().bytes().chain(numbers.flat_map(f64::to_le_bytes)).collect::<Vec<u8>>()
         }))
+    }
+
+    pub fn probe_fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(self.probes.iter().map(Variant::fields))
+    }
+
+    pub fn tier_names(&self) -> String {
+        self.tiers.iter().map(Tier::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The index of the tier that filters the controls as `filters` do the cases.
+    pub fn tier(&self, filters: Filters) -> Result<usize, String> {
+        let index = self.tiers.iter().position(|&tier| tier == filters.tier());
+        index.or(self.tiers.is_empty().then_some(0)).ok_or_else(|| {
+            let (own, tiers) = (filters.tier(), self.tier_names());
+            format!("both sides need the same limits on DP and GQ, and the pool has {tiers}, not {own}")
+        })
     }
 
     /// The matrix that turns a squared gap between two means into the squared differences of their dosages,
@@ -47,7 +70,7 @@ impl Basis {
     }
 
     pub fn read(mut lines: Lines) -> Result<Self> {
-        let mut basis = Self { build: None, sites: Vec::new() };
+        let mut basis = Self { build: None, tiers: Vec::new(), probes: Vec::new(), sites: Vec::new() };
         let (mut has_header, mut first_lines, mut stated) = (false, HashMap::new(), None);
         while let Some(line) = lines.next_line()? {
             if let Some(comment) = line.text.strip_prefix('#') {
@@ -60,6 +83,16 @@ impl Basis {
                     Some(("build", "unknown")) => {}
                     Some(("build", name)) => {
                         basis.build = Some(name.parse().map_err(|cause| line.error(cause))?)
+                    }
+                    Some(("tiers", tiers)) => {
+                        let tiers = tiers.split_whitespace().map(str::parse).collect::<Result<_, _>>();
+                        basis.tiers = tiers.map_err(|cause| line.error(cause))?;
+                    }
+                    Some(("probe", _)) if basis.probes.len() == Self::MAX_PROBES => {
+                        return Err(line.error(format!("a basis has at most {} probes", Self::MAX_PROBES)));
+                    }
+                    Some(("probe", probe)) => {
+                        basis.probes.push(probe.parse().map_err(|cause| line.error(cause))?)
                     }
                     Some(("fingerprint", value)) => stated = Some(value.to_owned()),
                     _ => {}
@@ -93,6 +126,10 @@ impl Basis {
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         writeln!(out, "# format: {}\n# version: {}", FORMAT.name, FORMAT.version)?;
         writeln!(out, "# build: {}", self.build.map_or("unknown".to_owned(), |build| build.to_string()))?;
+        if !self.tiers.is_empty() {
+            writeln!(out, "# tiers: {}", self.tier_names())?;
+        }
+        self.probes.iter().try_for_each(|probe| writeln!(out, "# probe: {}", probe.fields()))?;
         writeln!(out, "# fingerprint: {}\n{COLUMNS}", self.fingerprint())?;
         for site in &self.sites {
             write!(out, "{}\t{}", site.variant.fields(), site.mean)?;

@@ -5,6 +5,7 @@ pub mod bed;
 mod bgzf;
 pub mod controls;
 pub mod local;
+pub mod score;
 pub mod stamp;
 pub mod summary;
 pub mod text;
@@ -17,6 +18,8 @@ mod yaml;
 pub mod ancestry;
 #[cfg(feature = "native")]
 pub mod checkpoint;
+#[cfg(feature = "native")]
+pub mod genotypes;
 #[cfg(feature = "native")]
 pub mod loco;
 #[cfg(feature = "native")]

@@ -12,9 +12,11 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::basis::Basis;
+use super::genotypes::Genotypes;
 use super::stamp::{Fingerprint, Format};
+use super::summary::Tier;
 use super::text::{Lines, open_file};
-use crate::genome::{Dosages, Variant, bits};
+use crate::genome::{Annotation, Dosages, Regions, Variant};
 use crate::linalg::Point;
 use crate::{Error, Result};
 
@@ -24,19 +26,26 @@ pub const PRIVATE_FILE: &str = "pool.private";
 const FORMAT: Format =
     Format { name: "tessera-pool", version: 1, description: "a pool from `tessera pool build`" };
 const MANIFEST: &str = "manifest.json";
-/// Every variant: its spelling, a line feed and its dosages.
+/// Every variant: in the genome's order: a line of text, then its genotypes at each tier.
 const VARIANTS: &str = "variants.bin";
-/// The dosages at the basis's sites, in its order.
+/// The dosages at the basis's sites and then at its probes, at the first tier.
 const SITES: &str = "sites.bin";
 /// By fold and site, ten little-endian `f32`.
 const FOLDS: &str = "folds.bin";
-/// In place of the number of listed people: both planes follow in full.
-const DENSE: u32 = u32::MAX;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub basis: Fingerprint,
+    /// The published basis that the pool's own is a part of.
+    pub adopted: Option<Fingerprint>,
     pub people: usize,
+    pub variants: usize,
+    pub tiers: Vec<Tier>,
+    pub probes: Vec<Variant>,
+    /// The people on each platform.
+    pub platforms: Vec<usize>,
+    pub is_annotated: bool,
+    pub intervals: Regions,
     pub folds: usize,
     pub cell_size: usize,
     pub min_count: u32,
@@ -44,11 +53,48 @@ pub struct Manifest {
     pub cells: Vec<Vec<usize>>,
 }
 
+impl Manifest {
+    /// What the pool holds, a fact a line.
+    pub fn describe(&self, basis: &Basis) -> Vec<String> {
+        let intervals = self.intervals.intervals().len();
+        let tiers = if self.tiers.is_empty() {
+            "none, since the calls are finished".to_owned()
+        } else {
+            basis.tier_names()
+        };
+        let genes = match (self.is_annotated, intervals) {
+            (false, _) => "no, since the input lacks consequences or gnomAD frequencies".to_owned(),
+            (true, 0) => "no, since the pool was built without --regions".to_owned(),
+            (true, _) => format!("yes, over {intervals} intervals"),
+        };
+        vec![
+            format!("People: {}, in {} cells of {} or more", self.people, self.cells.len(), self.cell_size),
+            format!("Variants: {}, of which {} are matching sites", self.variants, basis.sites.len()),
+            format!("Variants are released from {} carriers on", self.min_count),
+            format!("Genome build: {}", basis.build.map_or("unknown".to_owned(), |build| build.to_string())),
+            format!("Basis: {}{}", self.basis, if self.adopted.is_some() { ", adopted" } else { "" }),
+            format!("Tiers of DP:GQ: {tiers}"),
+            format!("People by platform: {:?}, told apart at {} probes", self.platforms, self.probes.len()),
+            format!("Gene tests: {genes}"),
+        ]
+    }
+}
+
+/// One variant of a pool.
+pub struct Stored<'a> {
+    pub variant: &'a Variant,
+    pub annotation: &'a Annotation,
+    /// It passed FILTER and was listed once.
+    pub is_sound: bool,
+    pub genotypes: &'a Genotypes,
+}
+
 pub struct Pool {
     pub manifest: Manifest,
     pub basis: Basis,
     /// Of each site of the basis.
     pub dosages: Vec<Dosages>,
+    pub probes: Vec<Dosages>,
     /// For each fold, the loadings fitted without its people. A person's fold is their number's remainder.
     pub fold_loadings: Vec<Vec<Point>>,
     path: PathBuf,
@@ -63,19 +109,23 @@ impl Pool {
         let (mut archive, manifest) = open_private(&path)?;
         let basis_path = folder.join(BASIS_FILE);
         let basis = Basis::read(Lines::open(&basis_path)?)?;
-        if basis.fingerprint() != manifest.basis {
+        if basis.fingerprint() != manifest.basis
+            || basis.tiers != manifest.tiers
+            || basis.probes != manifest.probes
+        {
             return Err(Error::in_file(
                 basis_path.display(),
                 format!("belongs to another pool than {}", path.display()),
             ));
         }
-        let (dosages, fold_loadings) = read_matching(&mut archive, &manifest, basis.sites.len())
+        let (mut dosages, fold_loadings) = read_matching(&mut archive, &manifest, basis.sites.len())
             .map_err(|cause| damaged(&path, cause))?;
-        Ok(Self { manifest, basis, dosages, fold_loadings, path })
+        let probes = dosages.split_off(basis.sites.len());
+        Ok(Self { manifest, basis, dosages, probes, fold_loadings, path })
     }
 
-    /// Streams every variant of the pool.
-    pub fn for_each_variant(&self, mut visit: impl FnMut(&Variant, &Dosages) -> Result<()>) -> Result<()> {
+    /// Streams every variant of the pool, with its genotypes at one tier.
+    pub fn for_each_variant(&self, tier: usize, mut visit: impl FnMut(Stored) -> Result<()>) -> Result<()> {
         let (mut archive, manifest) = open_private(&self.path)?;
         if manifest.basis != self.manifest.basis || manifest.cells != self.manifest.cells {
             return Err(Error::in_file(self.path.display(), "was replaced while in use"));
@@ -85,11 +135,25 @@ impl Pool {
             1 << 20,
             archive.by_name(VARIANTS).map_err(|cause| fault(cause.into()))?,
         );
-        let (mut spelling, mut dosages) = (String::new(), Dosages::default());
-        while stream.read_line(&mut spelling).map_err(fault)? > 0 {
-            read_dosages(&mut stream, manifest.people, &mut dosages).map_err(fault)?;
-            visit(&spelling.trim_end().parse().map_err(|cause| damaged(&self.path, cause))?, &dosages)?;
-            spelling.clear();
+        let mut line = String::new();
+        let mut tiers: Vec<Genotypes> =
+            (0..manifest.tiers.len().max(1)).map(|_| Genotypes::default()).collect();
+        while stream.read_line(&mut line).map_err(fault)? > 0 {
+            tiers
+                .iter_mut()
+                .try_for_each(|genotypes| genotypes.read(&mut stream, manifest.people))
+                .map_err(fault)?;
+            let mut fields = line.trim_end().split('\t');
+            let [variant @ .., genes, frequency, is_sound] =
+                [(); 7].map(|()| fields.next().unwrap_or_default());
+            visit(Stored {
+                variant: &Variant::from_fields(variant).map_err(|cause| damaged(&self.path, cause))?,
+                annotation: &Annotation::from_fields([genes, frequency])
+                    .map_err(|cause| damaged(&self.path, cause))?,
+                is_sound: is_sound == "1",
+                genotypes: &tiers[tier],
+            })?;
+            line.clear();
         }
         Ok(())
     }
@@ -124,8 +188,10 @@ fn read_matching(
         let mut bytes = Vec::new();
         archive.by_name(name)?.read_to_end(&mut bytes).map(|_| io::Cursor::new(bytes))
     };
-    let (mut stream, mut dosages) = (entry(SITES)?, vec![Dosages::default(); sites]);
-    dosages.iter_mut().try_for_each(|dosages| read_dosages(&mut stream, manifest.people, dosages))?;
+    let (mut stream, mut genotypes) = (entry(SITES)?, Genotypes::default());
+    let site =
+        |_| genotypes.read(&mut stream, manifest.people).map(|()| genotypes.to_dosages(manifest.people));
+    let dosages = (0..sites + manifest.probes.len()).map(site).collect::<io::Result<_>>()?;
     let mut stream = entry(FOLDS)?;
     let mut read_point = || {
         let mut point = Point::zeros();
@@ -143,40 +209,16 @@ fn read_u32(stream: &mut impl Read) -> io::Result<u32> {
     stream.read_exact(&mut bytes).map(|()| u32::from_le_bytes(bytes))
 }
 
-fn read_dosages(stream: &mut impl Read, people: usize, dosages: &mut Dosages) -> io::Result<()> {
-    let listed = read_u32(stream)?;
-    for plane in [&mut dosages.low, &mut dosages.high] {
-        plane.clear();
-        plane.resize(bits::words_for(people), 0);
-        if listed == DENSE {
-            stream.read_exact(bytemuck::cast_slice_mut(plane))?;
-            plane.iter_mut().for_each(|word| *word = u64::from_le(*word));
-        }
-    }
-    for _ in 0..if listed == DENSE { 0 } else { listed } {
-        let entry = read_u32(stream)? as usize;
-        if entry >> 2 >= people {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        bits::set(&mut dosages.low, entry >> 2, entry & 1 != 0);
-        bits::set(&mut dosages.high, entry >> 2, entry & 2 != 0);
-    }
-    Ok(())
-}
-
-/// Most variants are rare, and a list of the people who are not `0/0` is shorter than the planes.
-fn write_dosages(out: &mut impl Write, Dosages { low, high }: &Dosages) -> io::Result<()> {
-    let either: Vec<u64> = low.iter().zip(high).map(|(low, high)| low | high).collect();
-    let listed = bits::count(&either);
-    if listed >= 4 * either.len() {
-        out.write_all(&DENSE.to_le_bytes())?;
-        return low.iter().chain(high).try_for_each(|word| out.write_all(&word.to_le_bytes()));
-    }
-    out.write_all(&(listed as u32).to_le_bytes())?;
-    bits::ones(&either).try_for_each(|person| {
-        let code = u32::from(bits::get(low, person)) | u32::from(bits::get(high, person)) << 1;
-        out.write_all(&((person as u32) << 2 | code).to_le_bytes())
-    })
+/// A record for [`Writer::push`].
+pub fn encode_variant(
+    variant: &Variant,
+    annotation: &Annotation,
+    is_sound: bool,
+    tiers: &[Dosages],
+) -> Vec<u8> {
+    let mut record = format!("{}\t{annotation}\t{}\n", variant.fields(), u8::from(is_sound)).into_bytes();
+    tiers.iter().for_each(|dosages| Genotypes::write(&mut record, dosages));
+    record
 }
 
 /// Writes the private file: first every variant, then what matching needs.
@@ -188,19 +230,22 @@ impl Writer {
         writer.start(VARIANTS).map(|()| writer)
     }
 
-    pub fn push(&mut self, variant: Variant, dosages: &Dosages) -> io::Result<()> {
-        writeln!(self.0, "{}", String::from(variant))?;
-        write_dosages(&mut self.0, dosages)
+    pub fn push(&mut self, record: &[u8]) -> io::Result<()> {
+        self.0.write_all(record)
     }
 
-    pub fn finish(
+    pub fn finish<'a>(
         mut self,
         manifest: &Manifest,
-        sites: &[Dosages],
+        sites: impl Iterator<Item = &'a Dosages>,
         fold_loadings: &[Vec<Point>],
     ) -> io::Result<()> {
         self.start(SITES)?;
-        sites.iter().try_for_each(|dosages| write_dosages(&mut self.0, dosages))?;
+        for dosages in sites {
+            let mut record = Vec::new();
+            Genotypes::write(&mut record, dosages);
+            self.push(&record)?;
+        }
         self.start(FOLDS)?;
         let mut numbers = fold_loadings.iter().flatten().flatten();
         numbers.try_for_each(|&number| self.0.write_all(&(number as f32).to_le_bytes()))?;

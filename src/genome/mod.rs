@@ -1,5 +1,6 @@
 //! Chromosomes, variants and genotypes, independent of any file format.
 
+mod annotation;
 pub mod bits;
 mod build;
 mod calls;
@@ -10,6 +11,7 @@ mod regions;
 mod subset;
 mod variant;
 
+pub use annotation::{Annotation, Burden, Burdens, Class, Hit, RARITIES, add_hits};
 pub use build::Build;
 pub use calls::Calls;
 pub use chromosome::Chromosome;

@@ -74,6 +74,15 @@ impl Variant {
         format!("{}\t{}\t{}\t{}", self.chromosome, self.position, self.reference, self.alternate)
     }
 
+    /// With REF and ALT exchanged, which only for a SNP is the same variant.
+    pub fn swapped(&self) -> Option<Self> {
+        self.is_snp().then(|| Self {
+            reference: self.alternate.clone(),
+            alternate: self.reference.clone(),
+            ..*self
+        })
+    }
+
     pub fn is_snp(&self) -> bool {
         self.reference.len() == 1 && self.alternate.len() == 1
     }

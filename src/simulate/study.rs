@@ -103,13 +103,7 @@ impl Study {
     /// Writes a joint-called VCF, which has no record where no case has ALT.
     pub fn write_cases(&self, mut out: impl Write, cohort: Cohort) -> io::Result<()> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed.rotate_left(32) ^ (cohort.seed + 1));
-        writeln!(out, "##fileformat=VCFv4.3\n{CONTIG}")?;
-        (2..=22).try_for_each(|chromosome| writeln!(out, "##contig=<ID={chromosome}>"))?;
-        for (key, kind) in [("GT", "String"), ("DP", "Integer"), ("GQ", "Integer")] {
-            writeln!(out, "##FORMAT=<ID={key},Number=1,Type={kind},Description=\"{key}\">")?;
-        }
-        let names: String = (0..cohort.people).map(|person| format!("\tcase{person}")).collect();
-        writeln!(out, "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT{names}")?;
+        write_vcf_header(&mut out, &[], "case", cohort.people)?;
         let along: Vec<f64> = (0..cohort.people).map(|_| rng.random()).collect();
         for site in &self.sites {
             let (mut columns, mut has_alternate) = (Vec::new(), false);
@@ -144,4 +138,21 @@ impl Site {
         let [from, to] = self.ends[population];
         from + along * (to - from)
     }
+}
+
+/// The people are `name` with a number from 0.
+pub(super) fn write_vcf_header(
+    out: &mut impl Write,
+    lines: &[&str],
+    name: &str,
+    people: usize,
+) -> io::Result<()> {
+    writeln!(out, "##fileformat=VCFv4.3\n{CONTIG}")?;
+    (2..=22).try_for_each(|chromosome| writeln!(out, "##contig=<ID={chromosome}>"))?;
+    for (key, kind) in [("GT", "String"), ("DP", "Integer"), ("GQ", "Integer")] {
+        writeln!(out, "##FORMAT=<ID={key},Number=1,Type={kind},Description=\"{key}\">")?;
+    }
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    let names: String = (0..people).map(|person| format!("\t{name}{person}")).collect();
+    writeln!(out, "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT{names}")
 }

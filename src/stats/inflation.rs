@@ -3,7 +3,11 @@
 use serde::Serialize;
 
 use super::tails::ln_chi_square;
+use super::trend::{self, Stratum};
+use crate::genome::Counts;
 
+/// The least pooled frequency of a variant that counts toward λ.
+pub const COMMON: f64 = 0.05;
 /// The share of the largest statistics that is left out, so that true hits do not count as inflation.
 const TRIMMED: f64 = 0.01;
 /// The quantile of χ² with one degree of freedom above which that share lies.
@@ -57,6 +61,12 @@ impl Limits {
         let chosen = lambdas.iter().rposition(|&lambda| lambda <= self.soft.min(self.hard)).or_else(least)?;
         (lambdas[chosen] <= self.hard).then_some(chosen)
     }
+}
+
+/// The trend statistic, where the variant is common enough to count toward λ.
+pub fn common_chi_square(strata: &[Stratum]) -> Option<f64> {
+    let total: Counts = strata.iter().map(Stratum::total).sum();
+    (total.minor_frequency() >= COMMON).then(|| trend::chi_square(strata)).flatten()
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ use nalgebra::{SMatrix, SVector};
 
 use crate::linalg::{COMPONENTS, Point, moments, principal_axes};
 
+/// A [`Split::separation`] that no cline reaches.
+pub const CLEAR_SEPARATION: f64 = 2.6;
 const MAX_ITERATIONS: usize = 30;
 /// The covariance is shrunk toward a sphere with the weight of this many points.
 const PRIOR_POINTS: f64 = 3.0;

@@ -1,8 +1,11 @@
 //! Distributions, tests and fits that know nothing of files or jobs.
 
+pub mod burden;
 pub mod inflation;
 pub mod kinship;
 pub mod mixture;
+pub mod platform;
+pub mod power;
 pub mod tails;
 pub mod trend;
 

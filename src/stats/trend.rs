@@ -90,28 +90,46 @@ pub fn test(strata: &[Stratum]) -> Option<Test> {
     Some(Test { chi_square, ln_p, is_exact })
 }
 
+/// The cases' copies less those expected.
+pub fn score(strata: &[Stratum]) -> f64 {
+    strata.iter().map(|stratum| f64::from(stratum.cases.copies()) - stratum.null_moments().0).sum()
+}
+
 /// The chance of a score at least as far from its mean, over all ways to deal out the case labels.
 fn ln_exact(strata: &[Stratum]) -> f64 {
     // The rarer allele has the shorter distribution.
     let swap = strata.iter().map(Stratum::total).sum::<Counts>().frequency() > 0.5;
-    let (mut ln_chances, mut observed, mut mean) = (vec![0.0], 0.0, 0.0);
-    for &Stratum { cases, controls } in strata {
-        let [cases, controls] = [cases, controls].map(|side| if swap { side.swapped() } else { side });
-        let stratum = Stratum { cases, controls };
-        observed += f64::from(cases.copies());
-        mean += stratum.null_moments().0;
-        let next = stratum.null_distribution();
-        let mut joint = vec![f64::NEG_INFINITY; ln_chances.len() + next.len() - 1];
-        for (before, ln_before) in ln_chances.iter().enumerate() {
-            for (sum, ln_next) in joint[before..].iter_mut().zip(&next) {
+    let side = |counts: Counts| if swap { counts.swapped() } else { counts };
+    let strata: Vec<_> =
+        strata.iter().map(|own| Stratum { cases: side(own.cases), controls: side(own.controls) }).collect();
+    let ((ln_chances, observed), score) = (joint_distribution(&strata), score(&strata));
+    ln_tail(&ln_chances, |copies| (copies as f64 - observed as f64 + score).abs() >= score.abs() - 1e-9)
+}
+
+/// Fisher's two-sided exact test, stratified: the chance of a total no likelier than the cases' copies.
+pub fn ln_fisher(strata: &[Stratum]) -> f64 {
+    let (ln_chances, observed) = joint_distribution(strata);
+    ln_tail(&ln_chances, |copies| ln_chances[copies] <= ln_chances[observed] + 1e-7)
+}
+
+fn ln_tail(ln_chances: &[f64], is_in_tail: impl Fn(usize) -> bool) -> f64 {
+    let tail = (0..ln_chances.len()).filter(|&copies| is_in_tail(copies));
+    tail.fold(f64::NEG_INFINITY, |sum, copies| ln_sum(sum, ln_chances[copies])).min(0.0)
+}
+
+/// Of the cases' copies in all strata, and the number that they have.
+fn joint_distribution(strata: &[Stratum]) -> (Vec<f64>, usize) {
+    let convolve = |before: Vec<f64>, next: Vec<f64>| {
+        let mut joint = vec![f64::NEG_INFINITY; before.len() + next.len() - 1];
+        for (copies, ln_before) in before.iter().enumerate() {
+            for (sum, ln_next) in joint[copies..].iter_mut().zip(&next) {
                 *sum = ln_sum(*sum, ln_before + ln_next);
             }
         }
-        ln_chances = joint;
-    }
-    let is_as_far = |copies: usize| (copies as f64 - mean).abs() >= (observed - mean).abs() - 1e-9;
-    let tail = (0..ln_chances.len()).filter(|&copies| is_as_far(copies));
-    tail.fold(f64::NEG_INFINITY, |sum, copies| ln_sum(sum, ln_chances[copies])).min(0.0)
+        joint
+    };
+    let ln_chances = strata.iter().map(Stratum::null_distribution).reduce(convolve).unwrap_or(vec![0.0]);
+    (ln_chances, strata.iter().map(|stratum| stratum.cases.copies() as usize).sum())
 }
 
 /// Logistic regression on dosage, with an intercept per stratum. `None` if the fit does not converge.

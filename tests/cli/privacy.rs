@@ -103,10 +103,9 @@ fn controls_are_nested_unions_of_cells_without_names_or_rare_variants() {
     // A cell lies inside a set only if the set's counts can hold it at every site; such cells must fill the set.
     let pool = Pool::open(&folder.path("pool")).unwrap();
     let mut carriers = Vec::new();
-    pool.for_each_variant(|variant, dosages| {
-        carriers.extend(
-            controls.variants.iter().position(|other| other == variant).map(|index| (index, dosages.clone())),
-        );
+    pool.for_each_variant(0, |stored| {
+        let index = controls.variants.iter().position(|other| other == stored.variant);
+        carriers.extend(index.map(|index| (index, stored.genotypes.to_dosages(pool.manifest.people))));
         Ok(())
     })
     .unwrap();

@@ -46,6 +46,11 @@ impl Record<'_> {
         let last_allele = self.alternate_alleles().count() as u32;
 
         calls.clear();
+        if self.is_binary {
+            let read =
+                super::bcf::read_calls(self.format, self.columns, self.samples.len(), last_allele, calls);
+            return read.ok_or_else(|| self.error("a call names an allele that the record lacks"));
+        }
         let mut start = 0;
         for end in memchr::memchr2_iter(b'\t', b'\n', self.columns) {
             let column = &self.columns[start..end];

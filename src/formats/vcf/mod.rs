@@ -1,18 +1,23 @@
-//! VCF, plain or compressed, after `VCFv4.3` in samtools/hts-specs.
+//! VCF and BCF, plain or compressed, after `VCFv4.3` in samtools/hts-specs.
 //!
 //! A [`Record`] has only its fixed columns split. The people's columns, which are nearly all of a file,
 //! are parsed by [`Record::read_calls`] for the few records that the caller wants.
 
+mod annotations;
+mod bcf;
 mod calls;
+mod observation;
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, BufRead, Read};
 
+pub use self::annotations::Scheme;
 pub use self::calls::Call;
+pub use self::observation::{CallTally, Observation, below_limits};
 use super::bgzf;
 use super::text::quoted;
-use crate::genome::{Build, Chromosome, Variant};
+use crate::genome::{Annotation, Build, Chromosome, Variant};
 use crate::{Error, Result};
 
 const MAX_LINE_BYTES: usize = 256 << 20;
@@ -23,6 +28,9 @@ pub struct Reader<'a> {
     pub samples: Vec<String>,
     /// Known if the header gives the length of chromosome 1.
     pub build: Option<Build>,
+    pub scheme: Scheme,
+    /// Present in a BCF, whose records are then counted as its lines.
+    bcf: Option<(bcf::Dictionary, bcf::Fixed)>,
     file: String,
     text: Box<dyn BufRead + 'a>,
     line: Vec<u8>,
@@ -32,14 +40,17 @@ pub struct Reader<'a> {
 pub struct Record<'a> {
     pub chromosome: Chromosome,
     pub position: u32,
+    pub id: &'a [u8],
     pub reference: &'a [u8],
     /// With commas between them.
     pub alternates: &'a [u8],
     filter: &'a [u8],
     pub info: &'a [u8],
     format: &'a [u8],
-    /// The people's columns and a line feed.
+    /// The people's columns and a line feed, or a BCF's typed values.
     columns: &'a [u8],
+    is_binary: bool,
+    scheme: &'a Scheme,
     samples: &'a [String],
     file: &'a str,
     line_number: u64,
@@ -50,8 +61,16 @@ impl<'a> Reader<'a> {
     pub fn new(file: impl Display, stream: impl Read + 'a) -> Result<Self> {
         let text = bgzf::open(stream).map_err(|cause| unreadable(&file, cause))?;
         let file = file.to_string();
-        let mut reader =
-            Self { samples: Vec::new(), build: None, file, text, line: Vec::new(), line_number: 0 };
+        let mut reader = Self {
+            samples: Vec::new(),
+            build: None,
+            scheme: Scheme::default(),
+            bcf: None,
+            file,
+            text,
+            line: Vec::new(),
+            line_number: 0,
+        };
         reader.read_header()?;
         Ok(reader)
     }
@@ -64,19 +83,52 @@ impl<'a> Reader<'a> {
         let start = self.text.fill_buf().map_err(|cause| unreadable(&self.file, cause))?;
         let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
         if start.starts_with(b"BCF") {
-            return Err(Error::in_file(
-                &self.file,
-                "BCF is not supported; convert it with bcftools view -Oz",
-            ));
+            return self.read_binary_header();
         }
         if start.first().is_some_and(|&byte| byte != b'#') {
             return Err(Error::in_file(&self.file, "this is not a VCF: it does not start with ##fileformat"));
         }
+        self.read_header_lines()
+    }
+
+    fn read_binary_header(&mut self) -> Result<()> {
+        let [b'B', b'C', b'F', 2, _, length @ ..] = self.read_array::<9>()? else {
+            return Err(Error::in_file(&self.file, "only version 2 of BCF is supported"));
+        };
+        self.read_bytes(u32::from_le_bytes(length).into())?;
+        let mut header = std::mem::take(&mut self.line);
+        header.retain(|&byte| byte != 0);
+        header.push(b'\n');
+        let records = std::mem::replace(&mut self.text, Box::new(io::Cursor::new(header)));
+        self.bcf = Some((bcf::Dictionary::new(), bcf::Fixed::default()));
+        self.read_header_lines().map(|()| self.text = records)
+    }
+
+    fn read_array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.text.read_exact(&mut bytes).map(|()| bytes).map_err(|cause| unreadable(&self.file, cause))
+    }
+
+    /// Into `line`.
+    fn read_bytes(&mut self, length: u64) -> Result<()> {
+        if length > MAX_LINE_BYTES as u64 {
+            return Err(Error::in_file(
+                &self.file,
+                format!("has a record over the limit of {} MiB", MAX_LINE_BYTES >> 20),
+            ));
+        }
+        self.line.resize(length as usize, 0);
+        self.text.read_exact(&mut self.line).map_err(|cause| unreadable(&self.file, cause))
+    }
+
+    fn read_header_lines(&mut self) -> Result<()> {
         while self.read_line()? {
             let line = String::from_utf8_lossy(&self.line);
             let line = line.trim_start_matches('\u{feff}').trim_end();
             if line.starts_with("##") {
                 self.build = self.build.or(Build::from_contig_line(line));
+                self.scheme.read_header_line(line);
+                self.bcf.iter_mut().for_each(|(dictionary, _)| dictionary.read_header_line(line));
                 continue;
             }
             let fault = |cause: String| Error::on_line(&self.file, self.line_number, cause);
@@ -132,13 +184,39 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
-        if !self.read_line()? {
+    /// Leaves a BCF's record in `line` and its fixed columns beside the dictionary. Returns where its calls start.
+    fn read_binary_record(&mut self) -> Result<Option<usize>> {
+        if self.text.fill_buf().map_err(|cause| unreadable(&self.file, cause))?.is_empty() {
             return Ok(None);
         }
+        self.line_number += 1;
+        let [shared, calls] = [self.read_array()?, self.read_array()?].map(u32::from_le_bytes);
+        self.read_bytes(u64::from(shared) + u64::from(calls))?;
+        let (shared, calls) = self.line.split_at(shared as usize);
+        let read = |(dictionary, fixed): &mut (bcf::Dictionary, _)| {
+            dictionary.read_fixed(shared, calls, self.samples.len(), &self.scheme, fixed)
+        };
+        match self.bcf.as_mut().and_then(read) {
+            Some(()) => Ok(Some(shared.len())),
+            None => Err(Error::on_line(
+                &self.file,
+                self.line_number,
+                "the record is damaged, or not of this header",
+            )),
+        }
+    }
+
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
+        let start =
+            if self.bcf.is_some() { self.read_binary_record()? } else { self.read_line()?.then_some(0) };
+        let Some(start) = start else { return Ok(None) };
         let fault = |cause: String| Error::on_line(&self.file, self.line_number, cause);
-        let (mut fields, mut columns) = ([&[][..]; FIXED_COLUMNS.len()], &self.line[..]);
+        let (mut fields, mut columns) = ([&[][..]; FIXED_COLUMNS.len()], &self.line[start..]);
         for (index, field) in fields.iter_mut().enumerate() {
+            if let Some((_, fixed)) = &self.bcf {
+                *field = &fixed.0[index];
+                continue;
+            }
             let tab = memchr::memchr(b'\t', columns).ok_or_else(|| {
                 fault(format!(
                     "expected {} columns, found {}",
@@ -148,19 +226,22 @@ impl<'a> Reader<'a> {
             })?;
             (*field, columns) = (&columns[..tab], &columns[tab + 1..]);
         }
-        let [chromosome, position, _, reference, alternates, _, filter, info, format] = fields;
+        let [chromosome, position, id, reference, alternates, _, filter, info, format] = fields;
         let position = String::from_utf8_lossy(position);
         Ok(Some(Record {
             chromosome: Chromosome::from_name(&String::from_utf8_lossy(chromosome)),
             position: position
                 .parse()
                 .map_err(|_| fault(format!("{} is not a position", quoted(&position))))?,
+            id,
             reference,
             alternates,
             filter,
             info,
             format,
             columns,
+            is_binary: self.bcf.is_some(),
+            scheme: &self.scheme,
             samples: &self.samples,
             file: &self.file,
             line_number: self.line_number,
@@ -173,9 +254,13 @@ impl Record<'_> {
         Error::on_line(self.file, self.line_number, cause)
     }
 
-    /// `RefCall` is how DeepVariant marks a candidate that it found to be reference.
     pub fn passes_filter(&self) -> bool {
-        matches!(self.filter, b"PASS" | b"." | b"RefCall")
+        passes_filter(self.filter)
+    }
+
+    /// Of the ALT allele of this number, counted from 1.
+    pub fn annotation(&self, number: u32) -> Annotation {
+        self.scheme.annotation(self.info, self.reference, self.alternates, number)
     }
 
     pub fn alternate_alleles(&self) -> impl Iterator<Item = &[u8]> {
@@ -194,14 +279,14 @@ impl Record<'_> {
         index.map(|index| index as u32 + 1)
     }
 
-    pub fn info_value(&self, key: &[u8]) -> Option<&[u8]> {
-        self.info.split(|&byte| byte == b';').find_map(|entry| entry.strip_prefix(key)?.strip_prefix(b"="))
+    fn stated_end(&self) -> Option<&[u8]> {
+        annotations::value(self.info, b"END")
     }
 
     /// Whether this is a gVCF's run of positions without a variant.
     pub fn is_reference_block(&self) -> bool {
         matches!(self.alternates, b"<*>" | b"<NON_REF>")
-            || self.alternates == b"." && self.info_value(b"END").is_some()
+            || self.alternates == b"." && self.stated_end().is_some()
     }
 
     /// The last position that the record's calls speak for.
@@ -218,13 +303,22 @@ impl Record<'_> {
                 "blocks with a LEN for each of several people are not supported; split the file by person",
             ));
         }
-        let last = match (self.info_value(b"END"), length) {
+        let last = match (self.stated_end(), length) {
             (Some(end), _) => number(end).filter(|&end| end >= self.position),
+            (None, Some(_)) if self.is_binary => {
+                let lengths = bcf::series(self.format, self.columns, self.samples.len(), b"LEN");
+                lengths.and_then(|lengths| lengths.numbers(0).next()?).map(|length| after(length as u32))
+            }
             (None, Some(field)) => self.columns.split(is_colon).nth(field).and_then(number).map(after),
             (None, None) => Some(self.position),
         };
         last.ok_or_else(|| self.error("the block's END or LEN is not a position at or after its start"))
     }
+}
+
+/// `RefCall` is how DeepVariant marks a candidate that it found to be reference.
+pub fn passes_filter(filter: &[u8]) -> bool {
+    matches!(filter, b"PASS" | b"." | b"RefCall")
 }
 
 fn unreadable(file: impl Display, cause: io::Error) -> Error {

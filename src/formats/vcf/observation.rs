@@ -1,7 +1,7 @@
 //! One person's call at one variant, small enough to keep so that limits can change without the file.
 
+use super::Call;
 use crate::formats::summary::Filters;
-use crate::formats::vcf::Call;
 use crate::genome::{Alignment, Dosages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,10 @@ impl CallTally {
         self.reference += u64::from(call.alleles == Some([0, 0]));
         self.without_depth += u64::from(call.alleles.is_some() && call.depth.is_none());
         self.without_quality += u64::from(call.alleles.is_some() && call.quality.is_none());
+    }
+
+    pub fn has_depth_or_quality(&self) -> bool {
+        self.without_depth.min(self.without_quality) < self.all - self.uncalled - self.partial
     }
 
     pub fn check_joint(&self) -> Result<(), String> {

@@ -1,0 +1,111 @@
+//! Where both sides were sequenced well, and whether they were annotated alike. Not covered is never zero.
+
+use super::scan::Presence;
+use super::tables::{Group, Tables};
+use crate::genome::Counts;
+use crate::stats::inflation::COMMON;
+
+/// Of the shared variants that either side annotates, or finds rare.
+const MIN_AGREEMENT: f64 = 0.9;
+const MIN_COMPARED: usize = 20;
+
+impl Tables<'_> {
+    /// The pool's interval that holds a variant.
+    pub fn interval_of(&self, variant: usize) -> Option<usize> {
+        let variant = &self.scan.variants[variant];
+        self.controls.intervals.find(variant.chromosome, variant.position)
+    }
+
+    pub fn controls_cover(&self, interval: usize, group: &Group) -> bool {
+        group
+            .columns
+            .iter()
+            .all(|&set| self.controls.call_rate(interval, set) >= self.local.filters.min_call_rate)
+    }
+
+    /// For each of the pool's intervals, whether both sides of `group` reach the call rate there.
+    pub fn shared_intervals(&self, group: &Group) -> Vec<bool> {
+        let intervals = self.controls.intervals.intervals();
+        // The cases' calls, the sites that they were counted at, and whether one of those is common.
+        let mut evidence = vec![(0u64, 0u64, false); intervals.len()];
+        for variant in 0..self.scan.variants.len() {
+            let has_record = self.scan.presence[variant] > Presence::Assumed;
+            let Some(interval) =
+                self.interval_of(variant).filter(|_| has_record || self.markers.contains(&variant))
+            else {
+                continue;
+            };
+            let (calls, sites, has_common) = &mut evidence[interval];
+            *calls += u64::from(self.cases.count(variant, &group.members, group.cases).people());
+            *sites += 1;
+            *has_common |= variant < self.controls.variants.len()
+                && self.control_counts(variant, group).frequency() >= COMMON;
+        }
+        let is_shared = |(index, (calls, sites, has_common)): (usize, (u64, u64, bool))| {
+            // Without stated coverage only a common variant vouches for an interval: to take those with any
+            // record would pick the very intervals in which the cases have a burden.
+            let sequenced = match &self.coverage.regions {
+                Some(regions) if self.scan.chromosomes.contains(&intervals[index].chromosome) => {
+                    regions.share_of(intervals[index])
+                }
+                Some(_) => 0.0,
+                None => f64::from(has_common || !self.markers.is_empty()),
+            };
+            let called =
+                if sites == 0 { 1.0 } else { calls as f64 / (sites * u64::from(group.cases)) as f64 };
+            sequenced > 0.0
+                && sequenced * called >= self.local.filters.min_call_rate
+                && self.controls_cover(index, group)
+        };
+        evidence.into_iter().enumerate().map(is_shared).collect()
+    }
+
+    /// Whether the pool names a variant but gives no counts for it.
+    pub fn is_withheld(&self, variant: usize) -> bool {
+        variant < self.controls.variants.len()
+            && self.controls.counts(variant).iter().all(|&set| set == Counts::default())
+    }
+
+    /// Says why there can be no gene tests, and how to get them.
+    pub fn check_annotations(&self) -> Result<(), String> {
+        if !self.controls.manifest.is_annotated || self.controls.intervals.intervals().is_empty() {
+            return Err(
+                "the pool has no genes. Ask its holder to build it with --regions, from files with VEP's or \
+                SnpEff's consequences and gnomAD's frequencies"
+                    .to_owned(),
+            );
+        }
+        if !self.cases.is_annotated {
+            return Err(
+                "the cases' files lack consequences or gnomAD frequencies. Annotate them with VEP (--symbol \
+                --af_gnomade), or with SnpEff and an INFO key gnomAD_AF, and run `cases associate` again"
+                    .to_owned(),
+            );
+        }
+        let shared = self.controls.annotations.iter().zip(&self.cases.annotations);
+        let shared = shared.filter_map(|(theirs, own)| Some([theirs, own.as_ref()?]));
+        let coding: Vec<_> = shared.filter(|pair| pair.iter().any(|side| !side.genes.is_empty())).collect();
+        if coding.len() < MIN_COMPARED {
+            return Err(format!(
+                "only {} coding variants are on both sides, too few to check that they were annotated alike",
+                coding.len()
+            ));
+        }
+        let rare: Vec<_> =
+            coding.iter().filter(|pair| pair.iter().any(|side| side.rarity().is_some())).collect();
+        let same_genes = coding.iter().filter(|[theirs, own]| theirs.genes == own.genes).count();
+        let same_rarity = rare.iter().filter(|[theirs, own]| theirs.rarity() == own.rarity()).count();
+        for (what, same, all) in [
+            ("genes and consequences", same_genes, coding.len()),
+            ("gnomAD frequencies", same_rarity, rare.len()),
+        ] {
+            if (same as f64) < MIN_AGREEMENT * all as f64 {
+                return Err(format!(
+                    "the {what} agree with the pool's at only {same} of {all} shared variants. Annotate the cases \
+                     with the program and the releases that the pool's holder used"
+                ));
+            }
+        }
+        Ok(())
+    }
+}

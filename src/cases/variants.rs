@@ -1,0 +1,90 @@
+//! A test of each variant.
+
+use super::scan::counted;
+use super::tables::{Group, Tables};
+use crate::genome::{Counts, Variant};
+use crate::stats::inflation::common_chi_square;
+use crate::stats::trend::{self, Effect, Stratum, Test};
+
+pub struct Row {
+    pub variant: Variant,
+    /// Summed over the clusters that were tested.
+    pub cases: Counts,
+    pub controls: Counts,
+    pub test: Test,
+    pub effect: Option<Effect>,
+    pub is_matching_site: bool,
+    pub counts_toward_lambda: bool,
+    /// The pool covers the variant without naming it. The controls were given the most carriers that they
+    /// could have, so the true p-value is at most this one.
+    pub is_bound: bool,
+}
+
+/// The rows in the order of the genome, and notes on what was skipped.
+pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, Vec<String>) {
+    let (mut rows, mut poorly_called, mut invariant) = (Vec::new(), 0, 0);
+    let variants = (0..tables.controls.variants.len()).chain(tables.unnamed.clone());
+    for variant in variants.filter(|&variant| tables.has_calls(variant)) {
+        let is_bound = tables.unnamed.contains(&variant);
+        let strata =
+            if is_bound { bounding_strata(tables, variant, groups) } else { tables.strata(variant, groups) };
+        let [cases, controls]: [Counts; 2] = [
+            strata.iter().map(|stratum| stratum.cases).sum(),
+            strata.iter().map(|stratum| stratum.controls).sum(),
+        ];
+        match trend::test(&strata).filter(|_| !is_bound || cases.copies() > 0) {
+            None if strata.is_empty() => poorly_called += 1,
+            None => invariant += 1,
+            Some(mut test) => {
+                // With fewer carriers, the controls could have been just like the cases.
+                if is_bound && trend::score(&strata) <= 0.0 {
+                    (test.ln_p, test.chi_square) = (0.0, 0.0);
+                }
+                let is_matching_site = tables.is_matching_site(variant);
+                let is_gauge = !(is_bound || is_verified && is_matching_site);
+                rows.push(Row {
+                    variant: tables.scan.variants[variant].clone(),
+                    cases,
+                    controls,
+                    test,
+                    effect: (!is_bound).then(|| trend::effect(&strata)).flatten(),
+                    is_matching_site,
+                    counts_toward_lambda: is_gauge && common_chi_square(&strata).is_some(),
+                    is_bound,
+                });
+            }
+        }
+    }
+    rows.sort_by(|a, b| a.variant.cmp(&b.variant));
+    let rate = tables.local.filters.min_call_rate;
+    let notes = counted([
+        (
+            poorly_called,
+            &*format!(
+                "Variants that the pool withholds, or with a call rate below {rate} on either side, skipped"
+            ),
+        ),
+        (invariant, "Variants at which nobody differs, skipped"),
+        (
+            rows.iter().filter(|row| row.is_bound).count() as u64,
+            "Variants too rare for the pool to name, tested as a bound",
+        ),
+    ]);
+    (rows, notes)
+}
+
+fn bounding_strata(tables: &Tables, variant: usize, groups: &[Group]) -> Vec<Stratum> {
+    let stratum = |group: &Group| {
+        let cases = tables.cases.count(variant, &group.members, group.cases);
+        (tables.is_called(cases, group.cases) && tables.controls_cover(tables.interval_of(variant)?, group))
+            .then_some(Stratum { cases, controls: Counts([group.controls, 0, 0]) })
+    };
+    let mut strata: Vec<Stratum> = groups.iter().filter_map(stratum).collect();
+    // The carriers weaken the test most where the cases are the largest share.
+    let share = |stratum: &Stratum| f64::from(stratum.cases.people()) / f64::from(stratum.total().people());
+    if let Some(Stratum { controls, .. }) = strata.iter_mut().max_by(|a, b| share(a).total_cmp(&share(b))) {
+        let carriers = tables.controls.manifest.min_count.saturating_sub(1).min(controls.people());
+        *controls = Counts([controls.people() - carriers, carriers, 0]);
+    }
+    strata
+}

@@ -1,0 +1,171 @@
+//! VEP's `CSQ`, SnpEff's `ANN` and gnomAD's frequencies in the INFO column.
+
+use crate::genome::{Annotation, Class};
+
+/// In any letter case, as a field of `CSQ` or a key of INFO. The highest value counts.
+const FREQUENCY_NAMES: [&str; 5] =
+    ["gnomAD_AF", "gnomADe_AF", "gnomADg_AF", "gnomAD_exomes_AF", "gnomAD_genomes_AF"];
+
+/// Where a file keeps its annotations, as its header says.
+#[derive(Clone, Debug, Default)]
+pub struct Scheme {
+    /// VEP's, if the file has both.
+    consequences: Option<Layout>,
+    frequency_keys: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Layout {
+    key: String,
+    allele: Option<usize>,
+    allele_number: Option<usize>,
+    terms: usize,
+    /// The symbol, then the ID.
+    gene: [Option<usize>; 2],
+    frequencies: Vec<usize>,
+    /// VEP drops a first base that all alleles share when one of them is an indel.
+    trims: bool,
+}
+
+impl Scheme {
+    pub fn read_header_line(&mut self, line: &str) {
+        let Some((key, rest)) = line.strip_prefix("##INFO=<ID=").and_then(|rest| rest.split_once(',')) else {
+            return;
+        };
+        let is_frequency = |name: &str| FREQUENCY_NAMES.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let format = rest.split_once("Format:").and_then(|(_, format)| format.split('"').next());
+        let names: Vec<&str> =
+            format.unwrap_or("").split('|').map(|name| name.trim_matches([' ', '\''])).collect();
+        let find = |wanted: &str| names.iter().position(|&name| name == wanted);
+        let key = key.to_owned();
+        if is_frequency(&key) {
+            self.frequency_keys.push(key);
+        } else if let Some(terms) = find("Consequence")
+            && let [allele, allele_number, symbol, id] = ["Allele", "ALLELE_NUM", "SYMBOL", "Gene"].map(find)
+            && allele.or(allele_number).is_some()
+            && symbol.or(id).is_some()
+        {
+            let frequencies = (0..names.len()).filter(|&field| is_frequency(names[field])).collect();
+            let layout =
+                Layout { key, allele, allele_number, terms, gene: [symbol, id], frequencies, trims: true };
+            self.consequences = self.consequences.take().filter(|earlier| earlier.trims).or(Some(layout));
+        } else if key == "ANN" && self.consequences.is_none() {
+            let (allele, gene) = (Some(0), [Some(3), Some(4)]);
+            self.consequences = Some(Layout {
+                key,
+                allele,
+                allele_number: None,
+                terms: 1,
+                gene,
+                frequencies: Vec::new(),
+                trims: false,
+            });
+        }
+    }
+
+    /// Whether it has both consequences and frequencies, as gene tests need.
+    pub fn is_complete(&self) -> bool {
+        let has_frequencies = |layout: &Layout| !layout.frequencies.is_empty();
+        self.consequences
+            .as_ref()
+            .is_some_and(|layout| has_frequencies(layout) || !self.frequency_keys.is_empty())
+    }
+
+    pub(super) fn uses(&self, key: &str) -> bool {
+        self.consequences.iter().map(|layout| &layout.key).chain(&self.frequency_keys).any(|own| own == key)
+    }
+
+    /// Of the ALT allele of this number, counted from 1.
+    pub fn annotation(&self, info: &[u8], reference: &[u8], alternates: &[u8], number: u32) -> Annotation {
+        let mut annotation = Annotation::default();
+        let mut note_frequency = |text: &[u8]| {
+            let numbers = split(text, b'&').filter_map(|text| std::str::from_utf8(text).ok()?.parse().ok());
+            annotation.frequency = numbers.fold(annotation.frequency, f32::max);
+        };
+        for values in self.frequency_keys.iter().filter_map(|key| value(info, key.as_bytes())) {
+            split(values, b',').nth(number as usize - 1).into_iter().for_each(&mut note_frequency);
+        }
+        let Some(layout) = &self.consequences else { return annotation };
+        let allele = layout.spelling(reference, alternates, number);
+        let (mut fields, number) = (Vec::new(), number.to_string());
+        for entry in split(value(info, layout.key.as_bytes()).unwrap_or_default(), b',') {
+            fields.clear();
+            fields.extend(split(entry, b'|'));
+            let field = |index: Option<usize>| fields.get(index?).copied().filter(|text| !text.is_empty());
+            let is_own = match field(layout.allele_number) {
+                Some(stated) => stated == number.as_bytes(),
+                None => field(layout.allele).is_some_and(|stated| stated.eq_ignore_ascii_case(allele)),
+            };
+            if !is_own {
+                continue;
+            }
+            layout.frequencies.iter().filter_map(|&index| field(Some(index))).for_each(&mut note_frequency);
+            let class = field(Some(layout.terms))
+                .and_then(|terms| split(terms, b'&').filter_map(Class::of_term).min());
+            let gene = field(layout.gene[0]).or(field(layout.gene[1]));
+            annotation.genes.extend(gene.zip(class).map(|(gene, class)| (gene_name(gene), class)));
+        }
+        annotation.genes.sort_unstable();
+        annotation.genes.dedup_by(|next, kept| next.0 == kept.0);
+        annotation
+    }
+}
+
+impl Layout {
+    fn spelling<'a>(&self, reference: &[u8], alternates: &'a [u8], number: u32) -> &'a [u8] {
+        let own = split(alternates, b',').nth(number as usize - 1).unwrap_or_default();
+        let sequences =
+            || split(alternates, b',').filter(|allele| allele.first().is_some_and(u8::is_ascii_alphabetic));
+        let is_trimmed = self.trims
+            && sequences().any(|allele| allele.len() != reference.len())
+            && sequences().all(|allele| allele.first() == reference.first());
+        match own {
+            [_] if is_trimmed => b"-",
+            [_, rest @ ..] if is_trimmed => rest,
+            _ => own,
+        }
+    }
+}
+
+/// A tab would break the tables that the name goes into. Only BCF could hold one.
+fn gene_name(bytes: &[u8]) -> Box<str> {
+    String::from_utf8_lossy(bytes).replace(char::is_control, " ").into()
+}
+
+fn split(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
+    text.split(move |&byte| byte == separator)
+}
+
+pub(super) fn value<'a>(info: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
+    split(info, b';').find_map(|entry| entry.strip_prefix(key)?.strip_prefix(b"="))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn annotations(header: &[&str], alleles: [&str; 2], info: &str) -> Vec<String> {
+        let mut scheme = Scheme::default();
+        header.iter().for_each(|line| scheme.read_header_line(&format!("##INFO=<ID={line}>")));
+        assert!(scheme.is_complete());
+        let [reference, alternates] = alleles.map(str::as_bytes);
+        [1, 2]
+            .map(|number| scheme.annotation(info.as_bytes(), reference, alternates, number).to_string())
+            .to_vec()
+    }
+
+    #[test]
+    fn vep_fields_follow_the_header_and_its_spelling_of_indels() {
+        let header = ["ANN,Description=\"From VEP. Format: Gene|Consequence|Allele|SYMBOL|gnomADe_AF\""];
+        let info = "AC=1;ANN=E1|synonymous_variant|-|A|0.002,E1|stop_lost&frameshift_variant|-|A|0.002,\
+                    E2|missense_variant|TT||,E3|start_lost|TT|C|";
+        assert_eq!(annotations(&header, ["AT", "A,ATT"], info), ["A|truncating\t0.002", "E2|missense\t0"]);
+    }
+
+    #[test]
+    fn snpeff_takes_its_frequencies_from_info() {
+        let header = ["ANN,Description=\"Functional annotations\"", "gnomad_af,Number=A"];
+        let info = "gnomad_af=.,1e-3;ANN=C|stop_gained|HIGH|B|E1,G|missense_variant|MODERATE|B|E1";
+        assert_eq!(annotations(&header, ["A", "C,G"], info), ["B|truncating\t0", "B|missense\t0.001"]);
+    }
+}
