@@ -2,55 +2,70 @@ declare namespace wasm_bindgen {
     /* tslint:disable */
     /* eslint-disable */
 
-    export class Associated {
-        private constructor();
+    export class Preparation {
         free(): void;
         [Symbol.dispose](): void;
-        report: string;
-        result: string;
-        variants: string;
-        verdict: string;
+        /**
+         * An edit that fails changes nothing.
+         */
+        edit(edit: string): void;
+        /**
+         * `progress` is called with the number of bytes of each read from `cases`.
+         */
+        constructor(cases: File[], basis: File, regions: File | null | undefined, missing_as_reference: boolean, platform: boolean, progress: Function);
+        people(query: string): string;
+        /**
+         * Finds the clusters afresh. Limits that fail change nothing.
+         */
+        review(thresholds: string): void;
+        /**
+         * The review, with its summary or the reason why it allows none.
+         */
+        state(): string;
     }
 
-    export class Prepared {
-        private constructor();
+    export class Results {
         free(): void;
         [Symbol.dispose](): void;
-        local: string;
-        notes: string[];
-        summary: string;
+        /**
+         * One of the files that `cases associate` writes.
+         */
+        file(name: string): Uint8Array;
+        genes(query: string): string;
+        /**
+         * `progress` is called with the number of bytes of each read from `cases`.
+         */
+        constructor(cases: File[], local: File, controls: File, progress: Function);
+        overview(): string;
+        variants(query: string): string;
     }
 
-    export function associate(vcf: File, local: File, controls: File, progress: Function): Associated;
+    export function default_thresholds(): string;
 
     /**
-     * `progress` is called with the share of the VCF that has been read.
+     * A panic reaches JavaScript as a trap that has lost its message.
      */
-    export function prepare(vcf: File, basis: File, missing_as_reference: boolean, progress: Function): Prepared;
+    export function start(): void;
 
 }
 declare type InitInput = RequestInfo | URL | Response | BufferSource | WebAssembly.Module;
 
 declare interface InitOutput {
     readonly memory: WebAssembly.Memory;
-    readonly __wbg_associated_free: (a: number, b: number) => void;
-    readonly __wbg_get_associated_report: (a: number) => [number, number];
-    readonly __wbg_get_associated_result: (a: number) => [number, number];
-    readonly __wbg_get_associated_variants: (a: number) => [number, number];
-    readonly __wbg_get_associated_verdict: (a: number) => [number, number];
-    readonly __wbg_get_prepared_local: (a: number) => [number, number];
-    readonly __wbg_get_prepared_notes: (a: number) => [number, number];
-    readonly __wbg_get_prepared_summary: (a: number) => [number, number];
-    readonly __wbg_prepared_free: (a: number, b: number) => void;
-    readonly __wbg_set_associated_report: (a: number, b: number, c: number) => void;
-    readonly __wbg_set_associated_result: (a: number, b: number, c: number) => void;
-    readonly __wbg_set_associated_variants: (a: number, b: number, c: number) => void;
-    readonly __wbg_set_associated_verdict: (a: number, b: number, c: number) => void;
-    readonly __wbg_set_prepared_local: (a: number, b: number, c: number) => void;
-    readonly __wbg_set_prepared_notes: (a: number, b: number, c: number) => void;
-    readonly __wbg_set_prepared_summary: (a: number, b: number, c: number) => void;
-    readonly associate: (a: any, b: any, c: any, d: any) => [number, number, number];
-    readonly prepare: (a: any, b: any, c: number, d: any) => [number, number, number];
+    readonly __wbg_preparation_free: (a: number, b: number) => void;
+    readonly __wbg_results_free: (a: number, b: number) => void;
+    readonly default_thresholds: () => [number, number];
+    readonly preparation_edit: (a: number, b: number, c: number) => [number, number];
+    readonly preparation_new: (a: number, b: number, c: any, d: number, e: number, f: number, g: any) => [number, number, number];
+    readonly preparation_people: (a: number, b: number, c: number) => [number, number, number, number];
+    readonly preparation_review: (a: number, b: number, c: number) => [number, number];
+    readonly preparation_state: (a: number) => [number, number, number, number];
+    readonly results_file: (a: number, b: number, c: number) => [number, number, number, number];
+    readonly results_genes: (a: number, b: number, c: number) => [number, number, number, number];
+    readonly results_new: (a: number, b: number, c: any, d: any, e: any) => [number, number, number];
+    readonly results_overview: (a: number) => [number, number];
+    readonly results_variants: (a: number, b: number, c: number) => [number, number, number, number];
+    readonly start: () => void;
     readonly __wbindgen_malloc: (a: number, b: number) => number;
     readonly __wbindgen_realloc: (a: number, b: number, c: number, d: number) => number;
     readonly __wbindgen_free: (a: number, b: number, c: number) => void;

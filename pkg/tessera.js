@@ -4,144 +4,190 @@ let wasm_bindgen = (function(exports) {
         script_src = new URL(document.currentScript.src, location.href).toString();
     }
 
-    class Associated {
-        static __wrap(ptr) {
-            const obj = Object.create(Associated.prototype);
-            obj.__wbg_ptr = ptr;
-            AssociatedFinalization.register(obj, obj.__wbg_ptr, obj);
-            return obj;
-        }
+    class Preparation {
         __destroy_into_raw() {
             const ptr = this.__wbg_ptr;
             this.__wbg_ptr = 0;
-            AssociatedFinalization.unregister(this);
+            PreparationFinalization.unregister(this);
             return ptr;
         }
         free() {
             const ptr = this.__destroy_into_raw();
-            wasm.__wbg_associated_free(ptr, 0);
+            wasm.__wbg_preparation_free(ptr, 0);
         }
         /**
-         * @returns {string}
+         * An edit that fails changes nothing.
+         * @param {string} edit
          */
-        get report() {
-            let deferred1_0;
-            let deferred1_1;
-            try {
-                const ret = wasm.__wbg_get_associated_report(this.__wbg_ptr);
-                deferred1_0 = ret[0];
-                deferred1_1 = ret[1];
-                return getStringFromWasm0(ret[0], ret[1]);
-            } finally {
-                wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
+        edit(edit) {
+            const ptr0 = passStringToWasm0(edit, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
+            const len0 = WASM_VECTOR_LEN;
+            const ret = wasm.preparation_edit(this.__wbg_ptr, ptr0, len0);
+            if (ret[1]) {
+                throw takeFromExternrefTable0(ret[0]);
             }
         }
         /**
+         * `progress` is called with the number of bytes of each read from `cases`.
+         * @param {File[]} cases
+         * @param {File} basis
+         * @param {File | null | undefined} regions
+         * @param {boolean} missing_as_reference
+         * @param {boolean} platform
+         * @param {Function} progress
+         */
+        constructor(cases, basis, regions, missing_as_reference, platform, progress) {
+            const val2 = +missing_as_reference;
+            const val3 = +platform;
+            const ptr0 = passArrayJsValueToWasm0(cases, wasm.__wbindgen_malloc);
+            const len0 = WASM_VECTOR_LEN;
+            const ret = wasm.preparation_new(ptr0, len0, basis, isLikeNone(regions) ? 0 : addToExternrefTable0(regions), val2, val3, progress);
+            if (ret[2]) {
+                throw takeFromExternrefTable0(ret[1]);
+            }
+            this.__wbg_ptr = ret[0];
+            PreparationFinalization.register(this, this.__wbg_ptr, this);
+            return this;
+        }
+        /**
+         * @param {string} query
          * @returns {string}
          */
-        get result() {
-            let deferred1_0;
-            let deferred1_1;
+        people(query) {
+            let deferred3_0;
+            let deferred3_1;
             try {
-                const ret = wasm.__wbg_get_associated_result(this.__wbg_ptr);
-                deferred1_0 = ret[0];
-                deferred1_1 = ret[1];
-                return getStringFromWasm0(ret[0], ret[1]);
+                const ptr0 = passStringToWasm0(query, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
+                const len0 = WASM_VECTOR_LEN;
+                const ret = wasm.preparation_people(this.__wbg_ptr, ptr0, len0);
+                var ptr2 = ret[0];
+                var len2 = ret[1];
+                if (ret[3]) {
+                    ptr2 = 0; len2 = 0;
+                    throw takeFromExternrefTable0(ret[2]);
+                }
+                deferred3_0 = ptr2;
+                deferred3_1 = len2;
+                return getStringFromWasm0(ptr2, len2);
             } finally {
-                wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
+                wasm.__wbindgen_free(deferred3_0, deferred3_1, 1);
             }
         }
         /**
-         * @returns {string}
+         * Finds the clusters afresh. Limits that fail change nothing.
+         * @param {string} thresholds
          */
-        get variants() {
-            let deferred1_0;
-            let deferred1_1;
-            try {
-                const ret = wasm.__wbg_get_associated_variants(this.__wbg_ptr);
-                deferred1_0 = ret[0];
-                deferred1_1 = ret[1];
-                return getStringFromWasm0(ret[0], ret[1]);
-            } finally {
-                wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
+        review(thresholds) {
+            const ptr0 = passStringToWasm0(thresholds, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
+            const len0 = WASM_VECTOR_LEN;
+            const ret = wasm.preparation_review(this.__wbg_ptr, ptr0, len0);
+            if (ret[1]) {
+                throw takeFromExternrefTable0(ret[0]);
             }
         }
         /**
+         * The review, with its summary or the reason why it allows none.
          * @returns {string}
          */
-        get verdict() {
-            let deferred1_0;
-            let deferred1_1;
+        state() {
+            let deferred2_0;
+            let deferred2_1;
             try {
-                const ret = wasm.__wbg_get_associated_verdict(this.__wbg_ptr);
-                deferred1_0 = ret[0];
-                deferred1_1 = ret[1];
-                return getStringFromWasm0(ret[0], ret[1]);
+                const ret = wasm.preparation_state(this.__wbg_ptr);
+                var ptr1 = ret[0];
+                var len1 = ret[1];
+                if (ret[3]) {
+                    ptr1 = 0; len1 = 0;
+                    throw takeFromExternrefTable0(ret[2]);
+                }
+                deferred2_0 = ptr1;
+                deferred2_1 = len1;
+                return getStringFromWasm0(ptr1, len1);
             } finally {
-                wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
+                wasm.__wbindgen_free(deferred2_0, deferred2_1, 1);
             }
-        }
-        /**
-         * @param {string} arg0
-         */
-        set report(arg0) {
-            const ptr0 = passStringToWasm0(arg0, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_associated_report(this.__wbg_ptr, ptr0, len0);
-        }
-        /**
-         * @param {string} arg0
-         */
-        set result(arg0) {
-            const ptr0 = passStringToWasm0(arg0, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_associated_result(this.__wbg_ptr, ptr0, len0);
-        }
-        /**
-         * @param {string} arg0
-         */
-        set variants(arg0) {
-            const ptr0 = passStringToWasm0(arg0, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_associated_variants(this.__wbg_ptr, ptr0, len0);
-        }
-        /**
-         * @param {string} arg0
-         */
-        set verdict(arg0) {
-            const ptr0 = passStringToWasm0(arg0, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_associated_verdict(this.__wbg_ptr, ptr0, len0);
         }
     }
-    if (Symbol.dispose) Associated.prototype[Symbol.dispose] = Associated.prototype.free;
-    exports.Associated = Associated;
+    if (Symbol.dispose) Preparation.prototype[Symbol.dispose] = Preparation.prototype.free;
+    exports.Preparation = Preparation;
 
-    class Prepared {
-        static __wrap(ptr) {
-            const obj = Object.create(Prepared.prototype);
-            obj.__wbg_ptr = ptr;
-            PreparedFinalization.register(obj, obj.__wbg_ptr, obj);
-            return obj;
-        }
+    class Results {
         __destroy_into_raw() {
             const ptr = this.__wbg_ptr;
             this.__wbg_ptr = 0;
-            PreparedFinalization.unregister(this);
+            ResultsFinalization.unregister(this);
             return ptr;
         }
         free() {
             const ptr = this.__destroy_into_raw();
-            wasm.__wbg_prepared_free(ptr, 0);
+            wasm.__wbg_results_free(ptr, 0);
+        }
+        /**
+         * One of the files that `cases associate` writes.
+         * @param {string} name
+         * @returns {Uint8Array}
+         */
+        file(name) {
+            const ptr0 = passStringToWasm0(name, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
+            const len0 = WASM_VECTOR_LEN;
+            const ret = wasm.results_file(this.__wbg_ptr, ptr0, len0);
+            if (ret[3]) {
+                throw takeFromExternrefTable0(ret[2]);
+            }
+            var v2 = getArrayU8FromWasm0(ret[0], ret[1]).slice();
+            wasm.__wbindgen_free(ret[0], ret[1] * 1, 1);
+            return v2;
+        }
+        /**
+         * @param {string} query
+         * @returns {string}
+         */
+        genes(query) {
+            let deferred3_0;
+            let deferred3_1;
+            try {
+                const ptr0 = passStringToWasm0(query, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
+                const len0 = WASM_VECTOR_LEN;
+                const ret = wasm.results_genes(this.__wbg_ptr, ptr0, len0);
+                var ptr2 = ret[0];
+                var len2 = ret[1];
+                if (ret[3]) {
+                    ptr2 = 0; len2 = 0;
+                    throw takeFromExternrefTable0(ret[2]);
+                }
+                deferred3_0 = ptr2;
+                deferred3_1 = len2;
+                return getStringFromWasm0(ptr2, len2);
+            } finally {
+                wasm.__wbindgen_free(deferred3_0, deferred3_1, 1);
+            }
+        }
+        /**
+         * `progress` is called with the number of bytes of each read from `cases`.
+         * @param {File[]} cases
+         * @param {File} local
+         * @param {File} controls
+         * @param {Function} progress
+         */
+        constructor(cases, local, controls, progress) {
+            const ptr0 = passArrayJsValueToWasm0(cases, wasm.__wbindgen_malloc);
+            const len0 = WASM_VECTOR_LEN;
+            const ret = wasm.results_new(ptr0, len0, local, controls, progress);
+            if (ret[2]) {
+                throw takeFromExternrefTable0(ret[1]);
+            }
+            this.__wbg_ptr = ret[0];
+            ResultsFinalization.register(this, this.__wbg_ptr, this);
+            return this;
         }
         /**
          * @returns {string}
          */
-        get local() {
+        overview() {
             let deferred1_0;
             let deferred1_1;
             try {
-                const ret = wasm.__wbg_get_prepared_local(this.__wbg_ptr);
+                const ret = wasm.results_overview(this.__wbg_ptr);
                 deferred1_0 = ret[0];
                 deferred1_1 = ret[1];
                 return getStringFromWasm0(ret[0], ret[1]);
@@ -150,89 +196,57 @@ let wasm_bindgen = (function(exports) {
             }
         }
         /**
-         * @returns {string[]}
-         */
-        get notes() {
-            const ret = wasm.__wbg_get_prepared_notes(this.__wbg_ptr);
-            var v1 = getArrayJsValueFromWasm0(ret[0], ret[1]);
-            wasm.__wbindgen_free(ret[0], ret[1] * 4, 4);
-            return v1;
-        }
-        /**
+         * @param {string} query
          * @returns {string}
          */
-        get summary() {
-            let deferred1_0;
-            let deferred1_1;
+        variants(query) {
+            let deferred3_0;
+            let deferred3_1;
             try {
-                const ret = wasm.__wbg_get_prepared_summary(this.__wbg_ptr);
-                deferred1_0 = ret[0];
-                deferred1_1 = ret[1];
-                return getStringFromWasm0(ret[0], ret[1]);
+                const ptr0 = passStringToWasm0(query, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
+                const len0 = WASM_VECTOR_LEN;
+                const ret = wasm.results_variants(this.__wbg_ptr, ptr0, len0);
+                var ptr2 = ret[0];
+                var len2 = ret[1];
+                if (ret[3]) {
+                    ptr2 = 0; len2 = 0;
+                    throw takeFromExternrefTable0(ret[2]);
+                }
+                deferred3_0 = ptr2;
+                deferred3_1 = len2;
+                return getStringFromWasm0(ptr2, len2);
             } finally {
-                wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
+                wasm.__wbindgen_free(deferred3_0, deferred3_1, 1);
             }
         }
-        /**
-         * @param {string} arg0
-         */
-        set local(arg0) {
-            const ptr0 = passStringToWasm0(arg0, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_prepared_local(this.__wbg_ptr, ptr0, len0);
-        }
-        /**
-         * @param {string[]} arg0
-         */
-        set notes(arg0) {
-            const ptr0 = passArrayJsValueToWasm0(arg0, wasm.__wbindgen_malloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_prepared_notes(this.__wbg_ptr, ptr0, len0);
-        }
-        /**
-         * @param {string} arg0
-         */
-        set summary(arg0) {
-            const ptr0 = passStringToWasm0(arg0, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-            const len0 = WASM_VECTOR_LEN;
-            wasm.__wbg_set_prepared_summary(this.__wbg_ptr, ptr0, len0);
-        }
     }
-    if (Symbol.dispose) Prepared.prototype[Symbol.dispose] = Prepared.prototype.free;
-    exports.Prepared = Prepared;
+    if (Symbol.dispose) Results.prototype[Symbol.dispose] = Results.prototype.free;
+    exports.Results = Results;
 
     /**
-     * @param {File} vcf
-     * @param {File} local
-     * @param {File} controls
-     * @param {Function} progress
-     * @returns {Associated}
+     * @returns {string}
      */
-    function associate(vcf, local, controls, progress) {
-        const ret = wasm.associate(vcf, local, controls, progress);
-        if (ret[2]) {
-            throw takeFromExternrefTable0(ret[1]);
+    function default_thresholds() {
+        let deferred1_0;
+        let deferred1_1;
+        try {
+            const ret = wasm.default_thresholds();
+            deferred1_0 = ret[0];
+            deferred1_1 = ret[1];
+            return getStringFromWasm0(ret[0], ret[1]);
+        } finally {
+            wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
         }
-        return Associated.__wrap(ret[0]);
     }
-    exports.associate = associate;
+    exports.default_thresholds = default_thresholds;
 
     /**
-     * `progress` is called with the share of the VCF that has been read.
-     * @param {File} vcf
-     * @param {File} basis
-     * @param {boolean} missing_as_reference
-     * @param {Function} progress
-     * @returns {Prepared}
+     * A panic reaches JavaScript as a trap that has lost its message.
      */
-    function prepare(vcf, basis, missing_as_reference, progress) {
-        const ret = wasm.prepare(vcf, basis, missing_as_reference, progress);
-        if (ret[2]) {
-            throw takeFromExternrefTable0(ret[1]);
-        }
-        return Prepared.__wrap(ret[0]);
+    function start() {
+        wasm.start();
     }
-    exports.prepare = prepare;
+    exports.start = start;
     function __wbg_get_imports() {
         const import0 = {
             __proto__: null,
@@ -250,14 +264,6 @@ let wasm_bindgen = (function(exports) {
             __wbg___wbindgen_is_undefined_0f0b54445780118d: function(arg0) {
                 const ret = arg0 === undefined;
                 return ret;
-            },
-            __wbg___wbindgen_string_get_034cf9622094c65b: function(arg0, arg1) {
-                const obj = arg1;
-                const ret = typeof(obj) === 'string' ? obj : undefined;
-                var ptr1 = isLikeNone(ret) ? 0 : passStringToWasm0(ret, wasm.__wbindgen_malloc, wasm.__wbindgen_realloc);
-                var len1 = WASM_VECTOR_LEN;
-                getDataViewMemory0().setInt32((arg0 >>> 0) + 4 * 1, len1, true);
-                getDataViewMemory0().setInt32((arg0 >>> 0) + 4 * 0, ptr1, true);
             },
             __wbg___wbindgen_throw_5fdf39e2e70b75b3: function(arg0, arg1) {
                 throw new Error(getStringFromWasm0(arg0, arg1));
@@ -320,6 +326,9 @@ let wasm_bindgen = (function(exports) {
                 const ret = new FileReaderSync();
                 return ret;
             }, arguments); },
+            __wbg_noteFault_702b816a1cb98bf2: function(arg0, arg1) {
+                noteFault(getStringFromWasm0(arg0, arg1));
+            },
             __wbg_offsetHeight_75823033f67df48c: function(arg0) {
                 const ret = arg0.offsetHeight;
                 return ret;
@@ -373,11 +382,6 @@ let wasm_bindgen = (function(exports) {
                 const ret = arg0;
                 return ret;
             },
-            __wbindgen_generic_0000000000000002: function(arg0, arg1) {
-                // Cast intrinsic for `Ref(String) -> Externref`.
-                const ret = getStringFromWasm0(arg0, arg1);
-                return ret;
-            },
             __wbindgen_init_externref_table: function() {
                 const table = wasm.__wbindgen_externrefs;
                 table.set(0, undefined);
@@ -393,12 +397,12 @@ let wasm_bindgen = (function(exports) {
         };
     }
 
-    const AssociatedFinalization = (typeof FinalizationRegistry === 'undefined')
+    const PreparationFinalization = (typeof FinalizationRegistry === 'undefined')
         ? { register: () => {}, unregister: () => {} }
-        : new FinalizationRegistry(ptr => wasm.__wbg_associated_free(ptr, 1));
-    const PreparedFinalization = (typeof FinalizationRegistry === 'undefined')
+        : new FinalizationRegistry(ptr => wasm.__wbg_preparation_free(ptr, 1));
+    const ResultsFinalization = (typeof FinalizationRegistry === 'undefined')
         ? { register: () => {}, unregister: () => {} }
-        : new FinalizationRegistry(ptr => wasm.__wbg_prepared_free(ptr, 1));
+        : new FinalizationRegistry(ptr => wasm.__wbg_results_free(ptr, 1));
 
     function addToExternrefTable0(obj) {
         const idx = wasm.__externref_table_alloc();
@@ -462,17 +466,6 @@ let wasm_bindgen = (function(exports) {
             // Per MDN: 'This list of values is exhaustive.'
             // https://developer.mozilla.org/en-US/docs/Web/JavaScript/Reference/Operators/typeof#description
         }
-    }
-
-    function getArrayJsValueFromWasm0(ptr, len) {
-        ptr = ptr >>> 0;
-        const mem = getDataViewMemory0();
-        const result = [];
-        for (let i = ptr; i < ptr + 4 * len; i += 4) {
-            result.push(wasm.__wbindgen_externrefs.get(mem.getUint32(i, true)));
-        }
-        wasm.__externref_drop_slice(ptr, len);
-        return result;
     }
 
     function getArrayU8FromWasm0(ptr, len) {

@@ -1,32 +1,73 @@
-// Runs one job. `tessera page` puts pkg/tessera.js before this file.
+// Answers the page's requests in order. `tessera page` puts pkg/tessera.js before this file.
+
+/** @type {wasm_bindgen.Preparation} */
+let preparation;
+/** @type {wasm_bindgen.Results} */
+let results;
+/** @type {Promise<unknown>} */
+let started;
 
 /** @param {Reply} reply */
 function send(reply) {
   self.postMessage(reply);
 }
 
-/**
- * @param {Job} job
- * @returns {Outcome}
- */
-function run(job) {
-  const progress = (/** @type {number} */ share) => send({ progress: share });
-  if (job.kind === "prepare") {
-    const { summary, local, notes } = wasm_bindgen.prepare(job.vcf, job.basis, job.missingAsReference, progress);
-    return { downloads: { "download-summary": summary, "download-local": local }, notes };
-  }
-  const { report, variants, result, verdict } = wasm_bindgen.associate(job.vcf, job.local, job.controls, progress);
-  return {
-    downloads: { "download-report": report, "download-variants": variants, "download-result": result },
-    notes: [verdict],
-  };
+/** @param {number} bytesRead */
+function report(bytesRead) {
+  send({ bytesRead });
 }
 
-self.onmessage = async (/** @type {MessageEvent<{module: BufferSource, job: Job}>} */ { data }) => {
+/** @type {Methods} */
+const methods = {
+  read({ cases, basis, regions, missingAsReference, platform }) {
+    preparation = new wasm_bindgen.Preparation(cases, basis, regions, missingAsReference, platform, report);
+    return JSON.parse(wasm_bindgen.default_thresholds());
+  },
+  review(thresholds) {
+    preparation.review(JSON.stringify(thresholds));
+    return JSON.parse(preparation.state());
+  },
+  edit(edit) {
+    preparation.edit(JSON.stringify(edit));
+    return JSON.parse(preparation.state());
+  },
+  people: (query) => JSON.parse(preparation.people(JSON.stringify(query))),
+  associate({ cases, local, controls }) {
+    results = new wasm_bindgen.Results(cases, local, controls, report);
+    return JSON.parse(results.overview());
+  },
+  variants: (query) => JSON.parse(results.variants(JSON.stringify(query))),
+  genes: (query) => JSON.parse(results.genes(JSON.stringify(query))),
+  file: (name) => results.file(name),
+};
+
+/** @type {string | undefined} After a trap, the module can answer nothing more. */
+let fault;
+
+/* exported noteFault */
+/** @param {string} message */
+function noteFault(message) {
+  fault = `This is a fault in tessera, not in your files. Please report it: ${message}`;
+}
+
+/** @param {unknown} error */
+function describe(error) {
+  if (error instanceof WebAssembly.RuntimeError) {
+    fault ??= `The analysis stopped (${error.message}), most likely for lack of memory. Use the tessera command instead.`;
+  }
+  return fault ?? (error instanceof Error ? error.message : String(error));
+}
+
+self.onmessage = async (/** @type {MessageEvent<Call>} */ { data }) => {
+  if ("module" in data) {
+    started = wasm_bindgen({ module_or_path: data.module });
+    return;
+  }
   try {
-    await wasm_bindgen({ module_or_path: data.module });
-    send({ outcome: run(data.job) });
+    await started;
+    if (fault) throw new Error(fault);
+    send({ value: methods[data.method](data.argument) });
   } catch (error) {
-    send({ error: error instanceof Error ? error.message : String(error) });
+    send({ error: describe(error) });
   }
 };

@@ -56,7 +56,7 @@ impl Command {
             Self::Cases(Cases::Prepare(args)) => args.run(runtime),
             Self::Cases(Cases::Associate(args)) => args.run(runtime).map(drop),
             Self::Match(args) => args.run(runtime),
-            Self::Page(args) => args.run(),
+            Self::Page(args) => args.run(runtime),
             Self::Serve(args) => args.run(runtime),
             Self::Token(command) => command.run(),
             Self::Step1(args) => args.run(runtime),

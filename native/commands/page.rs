@@ -1,3 +1,5 @@
+mod example;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -7,10 +9,23 @@ use tessera::formats::basis::Basis;
 use tessera::formats::text::Lines;
 
 use crate::output::{Staging, ensure_not_input, unwritable};
+use crate::terminal::Runtime;
 
 const TEMPLATE: &str = include_str!("../../www/index.html");
 const STYLE: &str = include_str!("../../www/style.css");
-const SCRIPT: &str = include_str!("../../www/page.js");
+/// They share one scope, and the last starts the page.
+const SCRIPTS: [&str; 10] = [
+    include_str!("../../www/script/dom.js"),
+    include_str!("../../www/script/engine.js"),
+    include_str!("../../www/script/activity.js"),
+    include_str!("../../www/script/files.js"),
+    include_str!("../../www/script/table.js"),
+    include_str!("../../www/script/scatter.js"),
+    include_str!("../../www/script/review.js"),
+    include_str!("../../www/script/summary.js"),
+    include_str!("../../www/script/results.js"),
+    include_str!("../../www/script/main.js"),
+];
 const WORKER: &str = concat!(include_str!("../../pkg/tessera.js"), "\n", include_str!("../../www/worker.js"));
 const MODULE: &[u8] = include_bytes!("../../pkg/tessera_bg.wasm");
 
@@ -27,7 +42,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, runtime: &Runtime) -> Result<()> {
         let page = self.out.join("index.html");
         ensure_not_input(&page, self.basis.as_deref())?;
         let mut basis = Vec::new();
@@ -35,17 +50,25 @@ impl Args {
             Basis::read(Lines::open(path)?)?.write(&mut basis)?;
         }
         let staging = Staging::for_folder(&self.out)?;
-        std::fs::write(staging.path().join("index.html"), assemble(&basis))
-            .with_context(|| unwritable(&page))?;
+        let html = assemble(&basis, runtime)?;
+        std::fs::write(staging.path().join("index.html"), &html).with_context(|| unwritable(&page))?;
         staging.publish()?;
         tracing::info!("Open {} in a browser", page.display());
+        tracing::info!("The file's SHA-256 is {}", sha256(&[html.as_bytes()]));
         Ok(())
     }
 }
 
-pub(super) fn assemble(basis: &[u8]) -> String {
+pub(super) fn assemble(basis: &[u8], runtime: &Runtime) -> Result<String> {
+    let example = example::files(runtime).context("the page's example cannot be made")?;
+    let embed = |(name, bytes): &(&str, Vec<u8>)| {
+        format!(
+            "<script type=\"text/plain\" id=\"example-{name}\">{}</script>\n",
+            BASE64_STANDARD.encode(bytes)
+        )
+    };
     // A browser hashes inline text after turning its line ends into line feeds.
-    let [script, style] = [SCRIPT, STYLE].map(|text| text.replace("\r\n", "\n"));
+    let [script, style] = [&SCRIPTS.concat(), STYLE].map(|text| text.replace("\r\n", "\n"));
     let hash = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
     let policy = format!(
         "default-src 'none'; script-src {} 'wasm-unsafe-eval'; style-src {}; worker-src blob:; \
@@ -56,11 +79,21 @@ pub(super) fn assemble(basis: &[u8]) -> String {
     let parts = [
         ("{{policy}}", policy),
         ("{{version}}", env!("CARGO_PKG_VERSION").to_owned()),
+        (
+            "{{hash}}",
+            sha256(&[TEMPLATE.as_bytes(), style.as_bytes(), script.as_bytes(), WORKER.as_bytes(), MODULE]),
+        ),
         ("{{style}}", style),
         ("{{script}}", script),
         ("{{worker}}", BASE64_STANDARD.encode(WORKER)),
         ("{{basis}}", BASE64_STANDARD.encode(basis)),
+        ("{{example}}", example.iter().map(embed).collect()),
         ("{{module}}", BASE64_STANDARD.encode(MODULE)),
     ];
-    parts.iter().fold(TEMPLATE.to_owned(), |page, (mark, part)| page.replacen(mark, part, 1))
+    Ok(parts.iter().fold(TEMPLATE.to_owned(), |page, (mark, part)| page.replacen(mark, part, 1)))
+}
+
+fn sha256(parts: &[&[u8]]) -> String {
+    let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+    hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }

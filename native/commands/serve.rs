@@ -78,7 +78,7 @@ impl Args {
         let kept = humantime::format_duration(self.keep).to_string();
         let site = Site {
             pool: engine.describe(self.name, self.about.unwrap_or_default(), kept),
-            clinic_page: super::page::assemble(&basis).into(),
+            clinic_page: super::page::assemble(&basis, runtime)?.into(),
             basis: basis.into(),
         };
         let settings = Settings {

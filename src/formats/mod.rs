@@ -2,7 +2,7 @@
 
 pub mod basis;
 pub mod bed;
-mod bgzf;
+pub(crate) mod bgzf;
 pub mod controls;
 pub mod local;
 pub mod score;

@@ -101,14 +101,19 @@ impl Study {
     }
 
     /// Writes a joint-called VCF, which has no record where no case has ALT.
-    pub fn write_cases(&self, mut out: impl Write, cohort: Cohort) -> io::Result<()> {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed.rotate_left(32) ^ (cohort.seed + 1));
-        write_vcf_header(&mut out, &[], "case", cohort.people)?;
-        let along: Vec<f64> = (0..cohort.people).map(|_| rng.random()).collect();
+    pub fn write_cases(&self, out: impl Write, cohort: Cohort) -> io::Result<()> {
+        self.write_mixed_cases(out, &vec![cohort.population; cohort.people], cohort.seed)
+    }
+
+    /// The same for cases who each have a population of their own.
+    pub fn write_mixed_cases(&self, mut out: impl Write, populations: &[usize], seed: u64) -> io::Result<()> {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed.rotate_left(32) ^ (seed + 1));
+        write_vcf_header(&mut out, &[], "case", populations.len())?;
+        let along: Vec<f64> = (0..populations.len()).map(|_| rng.random()).collect();
         for site in &self.sites {
             let (mut columns, mut has_alternate) = (Vec::new(), false);
-            for &along in &along {
-                let frequency = site.frequency(cohort.population, along);
+            for (&population, &along) in populations.iter().zip(&along) {
+                let frequency = site.frequency(population, along);
                 let risk = if site.is_planted { PLANTED_ODDS_RATIO } else { 1.0 } * frequency;
                 let copies: usize =
                     (0..2).map(|_| usize::from(rng.random_bool(risk / (risk + (1.0 - frequency))))).sum();

@@ -1,10 +1,35 @@
 //! A file that the user picked, as a stream. `FileReaderSync` exists only in workers.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use js_sys::{Function, Uint8Array};
 use wasm_bindgen::JsValue;
 use web_sys::{File, FileReaderSync};
+
+use crate::cases::{Files, Purpose};
+use crate::formats::vcf;
+use crate::{Error, Result};
+
+/// Each read is a round trip to the browser's process, so reads are large.
+const READ_BYTES: usize = 4 << 20;
+
+pub fn open(file: &File) -> Result<BufReader<FileStream>> {
+    open_metered(file, None)
+}
+
+/// `progress` is called with the number of bytes of each read.
+pub fn open_cases(files: Vec<File>, progress: Function) -> Result<Files<'static>> {
+    Files::new(files.len(), move |index, purpose| {
+        let progress = (purpose == Purpose::Records).then(|| progress.clone());
+        vcf::Reader::new(files[index].name(), open_metered(&files[index], progress)?)
+    })
+}
+
+fn open_metered(file: &File, progress: Option<Function>) -> Result<BufReader<FileStream>> {
+    let reader = FileReaderSync::new().map_err(|cause| Error::in_file(file.name(), unreadable(cause)))?;
+    let stream = FileStream { length: file.size() as u64, file: file.clone(), reader, offset: 0, progress };
+    Ok(BufReader::with_capacity(READ_BYTES, stream))
+}
 
 pub struct FileStream {
     file: File,
@@ -13,13 +38,6 @@ pub struct FileStream {
     offset: u64,
     length: u64,
     progress: Option<Function>,
-}
-
-impl FileStream {
-    pub fn new(file: File, progress: Option<Function>) -> io::Result<Self> {
-        let reader = FileReaderSync::new().map_err(unreadable)?;
-        Ok(Self { length: file.size() as u64, file, reader, offset: 0, progress })
-    }
 }
 
 impl Read for FileStream {
@@ -34,9 +52,7 @@ impl Read for FileStream {
         bytes.copy_to(&mut buffer[..length]);
         self.offset += length as u64;
         if let Some(progress) = &self.progress {
-            progress
-                .call1(&JsValue::NULL, &(self.offset as f64 / self.length as f64).into())
-                .map_err(unreadable)?;
+            progress.call1(&JsValue::NULL, &length.into()).map_err(unreadable)?;
         }
         Ok(length)
     }

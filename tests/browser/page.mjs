@@ -1,8 +1,9 @@
-// Drives the clinic's page in the system's Chromium, offline, from a file:// URL.
+// Drives the clinic's page in the system's Chromium, offline from a file:// URL or from a loopback server.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 
 import { chromium } from "playwright-core";
@@ -15,15 +16,17 @@ export function launch() {
 }
 
 /** `faults` collects each request beyond the page and its own blobs, and each error or CSP violation. */
-export async function open(browser, file) {
-  const context = await browser.newContext({ offline: true });
-  const [page, url, faults] = [await context.newPage(), pathToFileURL(file).href, []];
+export async function open(browser, place) {
+  const url = place.startsWith("http:") ? place : pathToFileURL(place).href;
+  const context = await browser.newContext({ viewport: { width: 1280, height: 720 } });
+  const [page, faults] = [await context.newPage(), []];
   context.on("request", (request) => {
     if (request.url() !== url && !request.url().startsWith("blob:")) faults.push(`request: ${request.url()}`);
   });
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
   await page.goto(url);
+  await context.setOffline(true);
   return { page, faults };
 }
 
@@ -31,7 +34,7 @@ export async function open(browser, file) {
 export async function submit(page, files, button) {
   for (const [id, file] of Object.entries(files)) await page.setInputFiles(`#${id}`, file);
   await page.click(button);
-  await page.waitForSelector(`${button}:enabled`, { timeout: 120_000 });
+  await page.waitForSelector(`${button}:enabled`, { timeout: 600_000 });
   return page.getByRole("alert", { includeHidden: true }).textContent();
 }
 
@@ -49,4 +52,13 @@ export function assertSame(found, expected) {
     assert.ok(difference <= 1e-6, `${word} differs from ${right[index]}`);
     return Math.max(largest, difference);
   }, 0);
+}
+
+/** Asserts that axe-core finds nothing and that nothing is wider than the window. With SCREENSHOTS set to a folder, saves one. */
+export async function audit(page, name) {
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
+  await page.evaluate(readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8"));
+  const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
+  assert.deepEqual(violations.map(({ id, nodes }) => `${name}: ${id}: ${nodes[0].html}`), []);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
 }

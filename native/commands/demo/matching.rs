@@ -54,7 +54,7 @@ pub fn run(folder: &Path, runtime: &Runtime) -> Result<String> {
         ("--out", &results),
     ])?
     .run(runtime)?;
-    flags::<page::Args>(&[("--out", &site)])?.run()?;
+    flags::<page::Args>(&[("--out", &site)])?.run(runtime)?;
 
     let mut text = describe(&study, &association)?;
     writeln!(text, "  Report: {}", results.join("report.html").display())?;

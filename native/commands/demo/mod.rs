@@ -33,7 +33,7 @@ impl Args {
 
 /// A command's arguments as if these flags had been typed, so that the demo runs on the real defaults.
 /// A flag that takes no value is given an empty one.
-fn flags<A: clap::Args + FromArgMatches>(pairs: &[(&str, &dyn AsRef<OsStr>)]) -> Result<A> {
+pub(super) fn flags<A: clap::Args + FromArgMatches>(pairs: &[(&str, &dyn AsRef<OsStr>)]) -> Result<A> {
     let word = |&(flag, value): &(&str, &dyn AsRef<OsStr>)| {
         [flag.as_ref(), value.as_ref()].join(OsStr::new(if value.as_ref().is_empty() { "" } else { "=" }))
     };
