@@ -1,10 +1,11 @@
 """Time each matching command beside its nearest peer, on the same files and threads.
 
 The workload is PREFIX.pool.{bed,bim,fam}, PREFIX.sites.txt and PREFIX.cases.vcf.gz. Prints the table
-of docs/validation-matching.md. Needs plink2 and bgzip.
+of docs/validation-matching.md, and exits with 1 if a target is missed. Needs plink2 and bgzip.
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -13,6 +14,15 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# Each command's peer, and the share of the peer's time that it may take.
+TARGETS = {
+    "tessera pool build": ("plink2 --pca approx", 0.5),
+    "tessera cases prepare": ("plink2 --vcf", 0.5),
+    "tessera match": ("plink2 --vcf", 0.5),
+    "tessera cases associate": ("plink2 --vcf", 1.0),
+}
+MIN_CONTROLS = 3_500
 
 
 def measure(command: list[str], folder: str) -> tuple[float, float]:
@@ -63,10 +73,17 @@ def main() -> None:
         ],
     }
     print("| Command | Median seconds | Peak MB |\n|---|---|---|")
+    medians = {}
     with tempfile.TemporaryDirectory() as folder:
         for name, command in commands.items():
             seconds, megabytes = zip(*(measure(command, folder) for _ in range(args.runs)), strict=True)
-            print(f"| `{name}` | {statistics.median(seconds):.2f} | {max(megabytes):.0f} |", flush=True)
+            medians[name] = statistics.median(seconds)
+            print(f"| `{name}` | {medians[name]:.2f} | {max(megabytes):.0f} |", flush=True)
+        controls = json.loads((Path(folder) / "results/result.json").read_text())["controls"]
+    print(f"\nControls: {controls}")
+    missed = [name for name, (peer, share) in TARGETS.items() if medians[name] > share * medians[peer]]
+    if missed or controls < MIN_CONTROLS:
+        raise SystemExit(f"missed: {missed or 'the number of controls'}")
 
 
 if __name__ == "__main__":
