@@ -75,9 +75,8 @@ impl Args {
         };
         let engine = Engine::open(&self.pool, runtime.simd)?;
         let basis = engine.basis_file()?;
-        let kept = humantime::format_duration(self.keep).to_string();
         let site = Site {
-            pool: engine.describe(self.name, self.about.unwrap_or_default(), kept),
+            pool: engine.describe(self.name, self.about.unwrap_or_default(), self.keep),
             clinic_page: super::page::assemble(&basis, runtime)?.into(),
             basis: basis.into(),
         };

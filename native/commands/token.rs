@@ -1,6 +1,6 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 
@@ -91,10 +91,8 @@ impl Command {
             Self::Add { name, budget, expires, state } => {
                 let secret = Store::open_or_create(&state.folder)?.add_token(&name, budget, expires)?;
                 writeln!(stdout(), "{secret}")?;
-                let lifetime = humantime::format_duration(expires);
-                tracing::info!(
-                    "The token of {name} has a budget of {budget} sets, and expires in {lifetime}"
-                );
+                let end = humantime::format_rfc3339_seconds(SystemTime::now() + expires);
+                tracing::info!("The token of {name} has a budget of {budget} sets, until {end}");
             }
             Self::List(state) => list(&Store::open(&state.folder)?)?,
             Self::Update { name, budget, expires, state } => {

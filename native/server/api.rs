@@ -121,7 +121,7 @@ pub struct PoolInfo {
     /// Variants with fewer carriers in the pool are not released.
     pub min_count: u32,
     /// How long a result can be downloaded.
-    pub results_kept: String,
+    pub results_kept_seconds: u64,
     pub max_summary_bytes: usize,
 }
 

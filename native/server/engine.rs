@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::path::Path;
+use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use tessera::formats::pool::Pool;
@@ -56,7 +57,7 @@ impl Engine {
         self.pool.basis.write(&mut bytes).map(|()| bytes)
     }
 
-    pub fn describe(&self, name: String, about: String, results_kept: String) -> PoolInfo {
+    pub fn describe(&self, name: String, about: String, keep: Duration) -> PoolInfo {
         let Pool { manifest, basis, .. } = &self.pool;
         PoolInfo {
             name,
@@ -67,7 +68,7 @@ impl Engine {
             basis: manifest.basis.to_string(),
             cell_size: manifest.cell_size,
             min_count: manifest.min_count,
-            results_kept,
+            results_kept_seconds: keep.as_secs(),
             max_summary_bytes: MAX_SUMMARY_BYTES,
         }
     }

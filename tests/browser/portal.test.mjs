@@ -60,7 +60,7 @@ async function download(page, link) {
 test("it describes the pool as text, and offers the basis and the clinic's page", async () => {
   const { page, faults } = await open();
   assert.equal(await page.textContent("h1"), NAME);
-  assert.match(await page.textContent("#facts"), /People[\d,]+Genome build/);
+  assert.match(await page.textContent("#facts"), /People[\d,]+Genome build.*Results kept for7 days/);
   assert.ok((await download(page, "#download-basis")).equals(readFileSync(path("pool/basis.tsv"))));
   run("page", "--basis", path("pool/basis.tsv"), "--out", path("own"));
   assert.ok((await download(page, "#download-page")).equals(readFileSync(path("own/index.html"))));

@@ -32,6 +32,13 @@ const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 /** @type {(text: string) => string} */
 const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 
+/** @param {number} seconds */
+function duration(seconds) {
+  const units = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
+  const [unit, length] = units.find(([, length]) => seconds >= length) ?? ["second", 1];
+  return (seconds / length).toLocaleString("en", { style: "unit", unit, unitDisplay: "long", maximumFractionDigits: 1 });
+}
+
 /** @param {unknown} error */
 function showError(error) {
   status.textContent = "";
@@ -129,7 +136,7 @@ async function describePool() {
     "Genome build": pool.build ?? "not stated",
     "Matching sites": pool.sites.toLocaleString("en"),
     Released: `counts in groups of ${pool.cell_size} or more, for variants with ${pool.min_count} or more carriers`,
-    "Results kept for": pool.results_kept.replace(/(\d)([a-z])/g, "$1 $2"),
+    "Results kept for": duration(pool.results_kept_seconds),
     Basis: pool.basis,
   };
   const entries = Object.entries(facts).flatMap(([term, value]) => [textElement("dt", term), textElement("dd", value)]);
