@@ -4,6 +4,7 @@ Prints the tables of docs/performance.md. Each time is the median of three runs,
 """
 
 import argparse
+import re
 import shutil
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ from gwas_support import (
     print_table,
     read_ancestry,
     read_table,
+    run,
     simulate,
     with_missing_calls,
     write_table,
@@ -210,7 +212,15 @@ def step1_width_rows(args: argparse.Namespace) -> Iterator[list[object]]:
         yield [name, f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}"]
 
 
+def report_seconds(args: argparse.Namespace) -> str:
+    log = args.work / "verbose.log"
+    log.unlink(missing_ok=True)
+    ours2(args, simulate(args, "s2", STEP2_WORKLOAD), "qt", "--verbose", "--log", log)
+    return str(re.findall(r"The report took (\S+) s", log.read_text())[-1])
+
+
 def width(args: argparse.Namespace) -> None:
+    print(f"\nThe main workload's report takes {report_seconds(args)} s.")
     print_table(["Step 2", "Seconds", "MB", "plink2's seconds"], width_rows(args))
     print_table(["Step 1", "Seconds", "MB"], step1_width_rows(args))
 
@@ -247,7 +257,26 @@ def scale_rows(args: argparse.Namespace) -> Iterator[list[object]]:
         yield [name, *microseconds, f"{many.seconds / few.seconds:.1f}", f"{many.megabytes:.0f}"]
 
 
+def memory_rows(args: argparse.Namespace) -> Iterator[list[object]]:
+    """plink2's random genotypes have no phase, which one ancestry does not need."""
+    few = simulate(args, "few", f"{SHORT} --cm 2 --samples 500")
+    for variants in (100_000, 1_000_000):
+        cohort = Cohort(args.work / f"long{variants}", few.tables, 1)
+        run("plink2", "--dummy", 500, variants, "acgt", "--out", cohort.genotypes)
+        shutil.copy(f"{few.genotypes}.psam", f"{cohort.genotypes}.psam")
+        Path(f"{cohort.genotypes}.lanc").write_text(f"{variants} 500\n" + f"{variants}:00\n" * 500)
+        ours = ours2(args, cohort, "qt")
+        yield [
+            f"Step 2, 500 people and {variants:,} variants",
+            f"{ours.seconds:.2f}",
+            f"{ours.megabytes:.0f}",
+        ]
+    ours = ours1(args, simulate(args, "s1", STEP1_WORKLOAD), "qt", "--memory=140MB")
+    yield ["Step 1, main workload, `--memory 140MB`", f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}"]
+
+
 def scale(args: argparse.Namespace) -> None:
+    print_table(["Work", "Seconds", "MB"], memory_rows(args))
     print_table(["Work", "µs per variant, 20,000", "At 200,000", "Growth", "MB at 200,000"], scale_rows(args))
 
 

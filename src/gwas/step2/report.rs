@@ -15,7 +15,7 @@ const FORESTS: usize = 3;
 
 impl Step2<'_> {
     pub(super) fn report(&self, tally: &Tally, notes: &Notes) -> String {
-        let tests = self.test_names();
+        let (started, tests) = (std::time::Instant::now(), self.test_names());
         let mut document = Document::new("Association with local ancestry");
         document.paragraph(self.describe_model());
 
@@ -71,6 +71,7 @@ impl Step2<'_> {
                 document.figure(&qq, format!("λ = {}", lambda(test)));
             }
         }
+        tracing::debug!("The report took {:.3} s", started.elapsed().as_secs_f64());
         document.finish()
     }
 
