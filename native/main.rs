@@ -2,6 +2,7 @@
 
 mod commands;
 mod input;
+mod interrupt;
 mod output;
 mod results_folder;
 mod server;

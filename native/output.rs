@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-/// A hidden folder beside the results' final place. Dropping it removes what it holds.
+use crate::interrupt;
+
+/// A hidden folder beside the results' final place. Dropping it, or Ctrl-C, removes what it holds.
 pub struct Staging {
     folder: TempDir,
     destination: PathBuf,
@@ -17,10 +19,12 @@ impl Staging {
     pub fn for_folder(destination: &Path) -> Result<Self> {
         ensure!(!destination.is_file(), "{}: is a file, where a folder is needed", destination.display());
         let host = destination.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
+        let mut unfinished = interrupt::unfinished();
         let folder = tempfile::Builder::new()
             .prefix(".tessera-unfinished-")
             .tempdir_in(host)
             .with_context(|| format!("{}: cannot write here", host.display()))?;
+        unfinished.push(folder.path().to_owned());
         Ok(Self { folder, destination: destination.to_owned() })
     }
 
@@ -40,8 +44,20 @@ impl Staging {
 
     /// Moves every staged file to its place, replacing a file of the same name and touching no other.
     pub fn publish(self) -> Result<()> {
-        move_entries(self.folder.path(), &self.destination)
-            .with_context(|| format!("{}: cannot move the results here", self.destination.display()))
+        Self::publish_all([self], || Ok(()))
+    }
+
+    /// Runs `prepare` and publishes each in turn, with no Ctrl-C in between.
+    pub fn publish_all(
+        all: impl IntoIterator<Item = Self>,
+        prepare: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let _uninterrupted = interrupt::unfinished();
+        prepare()?;
+        all.into_iter().try_for_each(|Self { folder, destination }| {
+            move_entries(folder.path(), &destination)
+                .with_context(|| format!("{}: cannot move the results here", destination.display()))
+        })
     }
 }
 

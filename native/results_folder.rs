@@ -1,5 +1,6 @@
 //! Step 2's output folder, which may also hold an earlier run's results and the user's own files.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -30,8 +31,8 @@ impl<'a> ResultsFolder<'a> {
         let manifest = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
         let stays_inside =
             |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
-        let earlier: Vec<PathBuf> = manifest
-            .lines()
+        let earlier: Vec<PathBuf> = BTreeSet::from_iter(manifest.lines())
+            .into_iter()
             .map(PathBuf::from)
             .filter(stays_inside)
             .filter(|file| path.join(file).is_file())
@@ -104,21 +105,26 @@ impl<'a> ResultsFolder<'a> {
         let replace = || -> Result<()> {
             let files = files_under(staging.path(), Path::new(""))?;
             // Until the end the list names both runs' files, so that a kill leaves none unaccounted for.
-            let list = |files: &[PathBuf]| {
-                files.iter().map(|file| format!("{}\n", file.display())).collect::<String>()
-            };
-            fs::write(self.path.join(MANIFEST), list(&self.earlier) + &list(&files))?;
-            for file in &self.earlier {
-                fs::remove_file(self.path.join(file))?;
-                // A folder that holds anything else stays.
-                let _ = fs::remove_dir(self.path.join(file.parent().unwrap_or(file)));
-            }
-            staging.publish()?;
-            fs::write(self.path.join(MANIFEST), list(&files))?;
+            self.write_manifest(&[&self.earlier[..], &files].concat())?;
+            Staging::publish_all([staging], || {
+                for file in &self.earlier {
+                    fs::remove_file(self.path.join(file))?;
+                    // A folder that holds anything else stays.
+                    let _ = fs::remove_dir(self.path.join(file.parent().unwrap_or(file)));
+                }
+                Ok(())
+            })?;
+            self.write_manifest(&files)?;
             Ok(self.unfinished().iter().try_for_each(fs::remove_dir_all)?)
         };
         replace().with_context(|| unwritable(self.path))?;
         Ok(written)
+    }
+
+    fn write_manifest(&self, files: &[PathBuf]) -> Result<()> {
+        let (staging, path) = Staging::for_file(&self.path.join(MANIFEST))?;
+        fs::write(path, files.iter().map(|file| format!("{}\n", file.display())).collect::<String>())?;
+        staging.publish()
     }
 
     fn unfinished(&self) -> Vec<PathBuf> {

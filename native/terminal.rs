@@ -1,13 +1,14 @@
 //! What every command shares: threads, vector instructions, the log and progress.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 use tessera::progress::Progress;
@@ -22,7 +23,7 @@ pub struct RuntimeArgs {
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Vector instructions to use [default: the best that this CPU has]
-    #[arg(long, global = true, value_parser = level_parser())]
+    #[arg(long, global = true, value_parser = one_of(Level::ALL.map(|level| (level.name(), level))))]
     simd: Option<Level>,
     /// Also append messages to this file
     #[arg(long, global = true, value_name = "FILE")]
@@ -34,9 +35,17 @@ pub struct RuntimeArgs {
     no_verbose: bool,
 }
 
-fn level_parser() -> impl TypedValueParser<Value = Level> {
-    PossibleValuesParser::new(Level::ALL.map(Level::name))
-        .try_map(|name| Level::ALL.into_iter().find(|level| level.name() == name).ok_or("unknown level"))
+/// A parser for a flag that takes one of a few words.
+pub fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.map(|(word, _)| word)).try_map(move |found| {
+        choices.iter().find(|(word, _)| *word == found).map(|(_, value)| *value).ok_or("unknown word")
+    })
+}
+
+pub fn parse_probability(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("expected a number from 0 to 1")
 }
 
 pub struct Runtime {
@@ -57,6 +66,7 @@ impl RuntimeArgs {
         let bar = ProgressBar::no_length();
         bar.set_style(ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left")?);
         let file = self.log.as_ref().map(|path| {
+            ensure_named_once(path)?;
             let file = File::options().create(true).append(true).open(path);
             file.with_context(|| format!("{}: cannot be written", path.display()))
         });
@@ -71,6 +81,21 @@ impl RuntimeArgs {
             .init();
         Ok(Runtime { simd, progress: Meter { bar, last_line: Mutex::new(Instant::now()) } })
     }
+}
+
+/// The log is opened before any command knows its inputs, so it is compared with every word of the command line.
+fn ensure_named_once(log: &Path) -> Result<()> {
+    let Ok(resolved) = log.canonicalize() else { return Ok(()) };
+    let names_it = |word: &OsString| {
+        let value = word.to_str().and_then(|word| Some(word.strip_prefix("--")?.split_once('=')?.1));
+        value.map_or(Path::new(word), Path::new).canonicalize().is_ok_and(|path| path == resolved)
+    };
+    ensure!(
+        std::env::args_os().filter(names_it).count() < 2,
+        "{}: this command already uses this file; choose another name for --log",
+        log.display()
+    );
+    Ok(())
 }
 
 /// Standard error, with the progress bar moved out of the way.

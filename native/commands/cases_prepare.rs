@@ -10,7 +10,7 @@ use tessera::formats::text::Lines;
 
 use crate::input::open_cases;
 use crate::output::{Staging, create_private, ensure_not_input, unwritable};
-use crate::terminal::Runtime;
+use crate::terminal::{Runtime, parse_probability};
 
 /// Summarise the cases' ancestry for a pool holder, without their genotypes
 #[derive(clap::Args)]
@@ -48,13 +48,13 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = Filters::DEFAULT.min_gq, value_parser = clap::value_parser!(u32).range(..=255))]
     min_gq: u32,
     /// Sites and people with a lower call rate are dropped
-    #[arg(long, value_name = "RATE", default_value_t = Filters::DEFAULT.min_call_rate, value_parser = rate)]
+    #[arg(long, value_name = "RATE", default_value_t = Filters::DEFAULT.min_call_rate, value_parser = parse_probability)]
     min_call_rate: f64,
     /// Read ./. as 0/0. Only for merged single-sample VCFs in which every site was covered in everyone
     #[arg(long)]
     missing_as_reference: bool,
     /// Of two people with a higher kinship, one is dropped. The default is the second degree; 0.5 keeps all
-    #[arg(long, value_name = "KINSHIP", default_value_t = Thresholds::DEFAULT.max_kinship, value_parser = rate)]
+    #[arg(long, value_name = "KINSHIP", default_value_t = Thresholds::DEFAULT.max_kinship, value_parser = parse_probability)]
     max_kinship: f64,
     /// People this many standard deviations from their cluster are dropped; inf keeps all
     #[arg(long, value_name = "SD", default_value_t = Thresholds::DEFAULT.outlier_sd, value_parser = positive)]
@@ -98,10 +98,6 @@ fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&number| number > 0.0).ok_or("expected a number above 0")
 }
 
-fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate| (0.0..=1.0).contains(rate)).ok_or("expected a number from 0 to 1")
-}
-
 impl Args {
     pub fn run(self, runtime: &Runtime) -> Result<()> {
         let outputs: Vec<&PathBuf> = [&self.out, &self.local].into_iter().chain(&self.report).collect();
@@ -137,7 +133,7 @@ impl Args {
             let written = create_private(path).and_then(|mut file| file.write_all(text.as_bytes()));
             written.with_context(|| unwritable(output))?;
         }
-        staged.into_iter().rev().try_for_each(|(staging, _)| staging.publish())?;
+        Staging::publish_all(staged.into_iter().rev().map(|(staging, _)| staging), || Ok(()))?;
         local.notes.iter().for_each(|note| tracing::info!("{note}"));
         if self.with_counts {
             tracing::warn!(

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use tessera::formats::plink::Fileset;
 use tessera::formats::table::{Table, read_list};
@@ -12,14 +11,7 @@ use tessera::formats::text::Lines;
 use tessera::gwas::{CaseCoding, Cohort, CohortSources, Genotypes, MinusNine, Notes, TraitKind};
 use tessera::simd::Simd;
 
-/// A parser for a flag that takes one of a few words.
-pub fn one_of<T: Copy + Send + Sync + 'static>(
-    choices: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.iter().map(|(word, _)| word)).try_map(|found| {
-        choices.iter().find(|(word, _)| *word == found).map(|(_, value)| *value).ok_or("unknown word")
-    })
-}
+use crate::terminal::one_of;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Inputs", args_override_self = true)]
@@ -40,13 +32,13 @@ pub struct Inputs {
     #[arg(long, value_name = "FILE", conflicts_with = "pheno")]
     pheno_list: Option<PathBuf>,
     /// Quantitative or binary traits
-    #[arg(long, default_value = "qt", value_parser = one_of(&[("qt", TraitKind::Quantitative), ("bt", TraitKind::Binary)]))]
+    #[arg(long, default_value = "qt", value_parser = one_of([("qt", TraitKind::Quantitative), ("bt", TraitKind::Binary)]))]
     trait_type: TraitKind,
     /// Controls and cases are 0 and 1, or 1 and 2 with 0 missing [default: as each trait's values show]
-    #[arg(long, value_parser = one_of(&[("01", CaseCoding::ZeroOne), ("12", CaseCoding::OneTwo)]))]
+    #[arg(long, value_parser = one_of([("01", CaseCoding::ZeroOne), ("12", CaseCoding::OneTwo)]))]
     case_coding: Option<CaseCoding>,
     /// What -9 means in a quantitative trait or a covariate [default: it is an error]
-    #[arg(long, value_parser = one_of(&[("missing", MinusNine::Missing), ("value", MinusNine::Value)]))]
+    #[arg(long, value_parser = one_of([("missing", MinusNine::Missing), ("value", MinusNine::Value)]))]
     minus_nine: Option<MinusNine>,
     /// A table of covariates, with a column IID
     #[arg(long, value_name = "FILE")]

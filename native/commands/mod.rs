@@ -3,6 +3,7 @@
 mod all_steps;
 mod cases_associate;
 mod cases_prepare;
+mod completions;
 mod demo;
 mod gwas_inputs;
 mod match_controls;
@@ -33,6 +34,7 @@ pub enum Command {
     Step1(step1::Args),
     Step2(step2::Args),
     AllSteps(all_steps::Args),
+    Completions(completions::Args),
 }
 
 #[derive(clap::Subcommand)]
@@ -49,7 +51,12 @@ pub enum Cases {
 
 impl Command {
     pub fn run(self, runtime: &Runtime) -> anyhow::Result<()> {
+        // The server ends its jobs first.
+        if !matches!(self, Self::Serve(_)) {
+            crate::interrupt::clean_up_on_signal()?;
+        }
         match self {
+            Self::Completions(args) => args.run(),
             Self::Demo(args) => args.run(runtime),
             Self::Pool(Pool::Build(args)) => args.run(runtime),
             Self::Pool(Pool::Info(args)) => args.run(),

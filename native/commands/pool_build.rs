@@ -1,9 +1,9 @@
 use std::fs::{DirBuilder, File};
 use std::io::BufWriter;
-use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clap::builder::RangedU64ValueParser;
 use tessera::controls::{self, BuildOptions, Sites, Source};
 use tessera::formats::basis::Basis;
 use tessera::formats::bed;
@@ -46,11 +46,13 @@ pub struct Args {
     #[arg(long)]
     build: Option<Build>,
     /// Controls are only released in fixed groups of at least this many
-    #[arg(long, value_name = "N", default_value = "10")]
-    cell_size: NonZeroUsize,
+    #[arg(long, value_name = "N", default_value_t = BuildOptions::default().cell_size)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    cell_size: usize,
     /// Variants with fewer carriers in the whole pool are never released
-    #[arg(long, value_name = "N", default_value = "3")]
-    min_count: NonZeroU32,
+    #[arg(long, value_name = "N", default_value_t = BuildOptions::default().min_count)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    min_count: u32,
     /// The pool's folder. Only its basis.tsv is public
     #[arg(long, value_name = "POOL")]
     out: PathBuf,
@@ -61,7 +63,9 @@ impl Args {
         let (basis_path, private_path) = (self.out.join(BASIS_FILE), self.out.join(PRIVATE_FILE));
         let inputs =
             [&self.sites, &self.basis, &self.regions, &self.unrelated].into_iter().flatten().chain(&self.vcf);
-        ensure_not_input(&basis_path, inputs.map(PathBuf::as_path))?;
+        for output in [&basis_path, &private_path] {
+            ensure_not_input(output, inputs.clone().map(PathBuf::as_path))?;
+        }
         let options = BuildOptions {
             sites: match (&self.sites, &self.basis) {
                 (Some(ids), _) => Sites::Listed(Lines::open(ids)?),
@@ -75,8 +79,8 @@ impl Args {
                 .map(|path| bed::read(Lines::open_compressed(path)?))
                 .transpose()?,
             build: self.build,
-            cell_size: self.cell_size.get(),
-            min_count: self.min_count.get(),
+            cell_size: self.cell_size,
+            min_count: self.min_count,
         };
         let staging = Staging::for_folder(&self.out)?;
         let source = match &self.plink {

@@ -8,7 +8,7 @@ use tessera::gwas::step1::{Options, Resources, Step1};
 use tessera::gwas::{Notes, VariantFilter};
 
 use super::gwas_inputs::{Inputs, read_optional_list};
-use crate::output::{Staging, unwritable};
+use crate::output::{Staging, ensure_not_input, unwritable};
 use crate::terminal::Runtime;
 
 pub const EXTENSION: &str = "loco.parquet";
@@ -97,6 +97,7 @@ impl ModelArgs {
 impl Args {
     pub fn run(self, runtime: &Runtime) -> Result<()> {
         let destination = self.output.with_added_extension(EXTENSION);
+        ensure_not_input(&destination, self.inputs.tables())?;
         let (staging, path) = Staging::for_file(&destination)?;
         let mut notes = Notes::default();
         let (cohort, genotypes) = self.inputs.load(false, runtime.simd, &mut notes)?;

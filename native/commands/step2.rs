@@ -10,9 +10,9 @@ use tessera::genome::Chromosome;
 use tessera::gwas::step2::{Correction, Hit, LocalAncestry, Options, REPORT_PATH, Step2, TestKind};
 use tessera::gwas::{Cohort, Genotypes, Notes, VariantFilter};
 
-use super::gwas_inputs::{Inputs, given_or_listed, one_of, read_optional_list};
+use super::gwas_inputs::{Inputs, given_or_listed, read_optional_list};
 use crate::results_folder::ResultsFolder;
-use crate::terminal::Runtime;
+use crate::terminal::{Runtime, one_of, parse_probability};
 
 /// GWAS step 2: test each variant, with the local ancestry of each haplotype
 #[derive(clap::Args)]
@@ -61,11 +61,11 @@ pub struct TestArgs {
     /// The same for the homogeneous test [default: --min-ac]
     #[arg(long, value_name = "N")]
     min_ac_h: Option<u32>,
-    #[arg(long, default_value = "score", value_parser = one_of(&[("score", TestKind::Score), ("wald", TestKind::Wald)]))]
+    #[arg(long, default_value = "score", value_parser = one_of([("score", TestKind::Score), ("wald", TestKind::Wald)]))]
     test_type: TestKind,
     /// For binary traits, where p < 0.05: saddlepoint p-values, those with Firth's effects, or neither
     #[arg(long, default_value = "spa")]
-    #[arg(value_parser = one_of(&[("spa", Correction::Saddlepoint), ("firth", Correction::Firth), ("none", Correction::None)]))]
+    #[arg(value_parser = one_of([("spa", Correction::Saddlepoint), ("firth", Correction::Firth), ("none", Correction::None)]))]
     correction: Correction,
     /// Leave local ancestry out of the null model
     #[arg(long, overrides_with = "adjust_lanc")]
@@ -97,7 +97,7 @@ struct OutputArgs {
     no_overwrite: bool,
     /// Parquet, tab-separated text, or the GWAS Catalog's GWAS-SSF
     #[arg(long, default_value = "parquet")]
-    #[arg(value_parser = one_of(&[("parquet", Format::Parquet), ("tsv", Format::Tsv), ("ssf", Format::Ssf)]))]
+    #[arg(value_parser = one_of([("parquet", Format::Parquet), ("tsv", Format::Tsv), ("ssf", Format::Ssf)]))]
     format: Format,
     /// The assembly to name in GWAS-SSF's metadata, such as GRCh38
     #[arg(long, value_name = "NAME")]
@@ -116,10 +116,6 @@ fn parse_autosome(name: &str) -> Result<Chromosome, &'static str> {
     Some(Chromosome::from_name(name))
         .filter(|found| found.autosome().is_some())
         .ok_or("only autosomes, 1 to 22, are tested")
-}
-
-fn parse_probability(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("expected a number from 0 to 1")
 }
 
 impl TestArgs {

@@ -27,6 +27,7 @@ use tokio::net::TcpListener;
 use tokio_rustls::rustls::crypto;
 use tokio_util::sync::CancellationToken;
 
+use crate::interrupt::stop_signal;
 use api::Problem;
 pub use connections::Transport;
 use engine::Engine;
@@ -115,23 +116,6 @@ async fn serve(service: Arc<Service>) -> Result<()> {
         tracing::warn!("Stopped before all requests and the running job had ended");
     }
     Ok(())
-}
-
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
 
 /// Deletes what has expired, and notices when a full disk has room again.

@@ -5,15 +5,12 @@ use std::f64::consts::LN_10;
 use super::associate::Association;
 use super::calibration::Verdict;
 use super::genes::MAIN_RARITY;
-use super::results::test_name;
 use super::variants::Row;
 use crate::genome::{Class, RARITIES};
-use crate::report::{self, Document, Locus, Tone, p_value};
-use crate::stats::trend::Effect;
+use crate::report::{self, Document, Locus, Plot, Tone, p_value};
 
 const SHOWN_HITS: usize = 20;
 const SHOWN_GENES: usize = 10;
-const Z_95: f64 = 1.959_963_984_540_054;
 
 impl Association {
     pub fn report_html(&self) -> String {
@@ -82,14 +79,14 @@ impl Association {
 
     fn add_calibration(&self, document: &mut Document) {
         let tone = if self.verdict == Verdict::Calibrated { Tone::Good } else { Tone::Caution };
-        let gauges = self.rows.iter().filter(|row| row.counts_toward_lambda);
         let caption =
             format!("The {} common variants behind λ. Most should follow the line.", self.inflation.variants);
-        document.heading("Calibration").notice(tone, self.explanation()).paragraph(
-"Nearly all variants have nothing to do with the disease, so they should not differ between cases and controls. \
-             λ measures how much they do: 1 is ideal, and more means false findings.",
-);
-        document.figure(&report::qq(gauges.map(minus_log10_p)), caption);
+        document.heading("Calibration").notice(tone, self.explanation());
+        document.paragraph(
+            "Nearly all variants have nothing to do with the disease, so they should not differ between cases and \
+             controls. λ measures how much they do: 1 is ideal, and more means false findings.",
+        );
+        document.figure(&self.qq_plot(), caption);
         document.figure(
             &report::qq(self.rows.iter().map(minus_log10_p)),
             "All variants. Rare ones lie below the line.",
@@ -113,24 +110,32 @@ impl Association {
         }
     }
 
-    fn add_hits(&self, document: &mut Document) {
-        let loci = self.rows.iter().map(|row| Locus {
+    /// Of the variants behind λ.
+    pub fn qq_plot(&self) -> Plot {
+        report::qq(self.rows.iter().filter(|row| row.counts_toward_lambda).map(minus_log10_p))
+    }
+
+    pub fn manhattan_plot(&self) -> Plot {
+        report::manhattan(self.rows.iter().map(|row| Locus {
             chromosome: row.variant.chromosome,
             position: row.variant.position,
             minus_log10_p: minus_log10_p(row),
-        });
+        }))
+    }
+
+    fn add_hits(&self, document: &mut Document) {
         let caption = format!("{} variants tested. The line is at p = 5e-8.", self.rows.len());
-        document.heading("Variants").figure(&report::manhattan(loci), caption);
+        document.heading("Variants").figure(&self.manhattan_plot(), caption);
         let hits = self.strongest(SHOWN_HITS).into_iter().map(|row| {
-            let odds_ratio =
-                row.effect.map_or("NA".to_owned(), |Effect { beta, standard_error, is_padded }| {
-                    let [ratio, low, high] = [0.0, -Z_95, Z_95].map(|z| (beta + z * standard_error).exp());
-                    format!("{ratio:.2} ({low:.2} to {high:.2}){}", if is_padded { ", padded" } else { "" })
-                });
             let [cases, controls] = [row.cases, row.controls].map(|side| format!("{:.4}", side.frequency()));
-            let test =
-                test_name(row.test.is_exact).to_owned() + if row.is_bound { ", upper bound" } else { "" };
-            [row.variant.to_string(), cases, controls, odds_ratio, p_value(row.test.ln_p, 1), test]
+            [
+                row.variant.to_string(),
+                cases,
+                controls,
+                row.describe_odds_ratio(),
+                p_value(row.test.ln_p, 1),
+                row.describe_test(),
+            ]
         });
         document.table(
             ["Variant", "ALT in cases", "ALT in controls", "Odds ratio (95% interval)", "p", "Test"],

@@ -13,6 +13,7 @@ use crate::formats::tsv::text_cell;
 use crate::genome::{Class, RARITIES};
 use crate::report::p_value;
 use crate::stats::power::power;
+use crate::stats::tails::Z_95;
 use crate::stats::trend::Effect;
 
 const FORMAT: Format = Format { name: "tessera-result", version: 1, description: "a result" };
@@ -150,7 +151,8 @@ impl Association {
             out,
             "CHR\tBP\tREF\tALT\tAF_CASES\tAF_CONTROLS\tBETA\tSE\tP\tCHISQ\tN_CASES\tN_CONTROLS\tTEST\tMATCHING_SITE\tNOTE"
         )?;
-        for Row { variant, cases, controls, test, effect, is_matching_site, is_bound, .. } in &self.rows {
+        for row @ Row { variant, cases, controls, test, effect, is_matching_site, is_bound, .. } in &self.rows
+        {
             write!(out, "{}\t{:.6}\t{:.6}\t", variant.fields(), cases.frequency(), controls.frequency())?;
             match effect {
                 Some(Effect { beta, standard_error, .. }) => write!(out, "{beta:.6}\t{standard_error:.6}")?,
@@ -170,7 +172,7 @@ impl Association {
                 Some(effect) if effect.is_padded => "padded",
                 Some(_) => ".",
             };
-            writeln!(out, "\t{}\t{}\t{note}", test_name(test.is_exact), u8::from(*is_matching_site))?;
+            writeln!(out, "\t{}\t{}\t{note}", row.test_name(), u8::from(*is_matching_site))?;
         }
         out.flush()
     }
@@ -199,6 +201,20 @@ impl Association {
     }
 }
 
-pub(super) fn test_name(is_exact: bool) -> &'static str {
-    if is_exact { "exact" } else { "trend" }
+impl Row {
+    fn test_name(&self) -> &'static str {
+        if self.test.is_exact { "exact" } else { "trend" }
+    }
+
+    pub fn describe_test(&self) -> String {
+        self.test_name().to_owned() + if self.is_bound { ", upper bound" } else { "" }
+    }
+
+    /// With its 95% interval.
+    pub fn describe_odds_ratio(&self) -> String {
+        self.effect.map_or("NA".to_owned(), |Effect { beta, standard_error, is_padded }| {
+            let [ratio, low, high] = [0.0, -Z_95, Z_95].map(|z| (beta + z * standard_error).exp());
+            format!("{ratio:.2} ({low:.2} to {high:.2}){}", if is_padded { ", padded" } else { "" })
+        })
+    }
 }

@@ -270,6 +270,7 @@ impl Scan {
                 self.other_reference, self.at_positions
             ));
         }
+        self.calls.check_genotyped()?;
         if coverage.missing_as_reference { Ok(()) } else { self.calls.check_joint() }
     }
 
@@ -368,6 +369,7 @@ mod tests {
     fn files_that_would_be_misread_are_refused() {
         let message = |records: &[&str]| dosages(records).unwrap_err().to_string();
         assert!(message(&["A <NON_REF> . . END=4 GT 0/0 0/0 0/0"]).contains("line 2: the block's END"));
+        assert!(message(&["A C . . . DS 0 1 2"]).contains("no diploid genotypes"));
         assert!(message(&["A C . . . GT ./. 0/1 ./."]).contains("single-sample VCFs are merged"));
         assert!(message(&["T G . . . GT 0/0 0/1 0/0"; 10]).contains("10 of its 10 records"));
     }

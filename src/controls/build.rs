@@ -42,6 +42,19 @@ pub struct BuildOptions<'a> {
     pub min_count: u32,
 }
 
+impl Default for BuildOptions<'_> {
+    fn default() -> Self {
+        Self {
+            sites: Sites::Chosen,
+            unrelated: None,
+            regions: None,
+            build: None,
+            cell_size: 10,
+            min_count: 3,
+        }
+    }
+}
+
 pub struct Built {
     pub basis: Basis,
     /// What the pool holds, and what was skipped.

@@ -78,6 +78,7 @@ impl Source {
                 }
             }
         }
+        tally.check_genotyped().map_err(|cause| Error::in_file(&first, cause))?;
         if tally.check_joint().is_err() {
             return Err(Error::in_file(
                 first,

@@ -32,6 +32,25 @@ pub struct CohortSources<'a> {
     pub categorical_names: &'a [String],
 }
 
+impl<'a> CohortSources<'a> {
+    /// Everyone, with every column of `traits` as a quantitative trait, and no covariates.
+    pub fn new(genotyped: &'a [Person], traits: &'a Table) -> Self {
+        Self {
+            genotyped,
+            keep: None,
+            traits,
+            trait_names: &[],
+            kind: TraitKind::Quantitative,
+            case_coding: None,
+            minus_nine: None,
+            keeps_unmeasured: false,
+            covariates: None,
+            covariate_names: &[],
+            categorical_names: &[],
+        }
+    }
+}
+
 pub struct Cohort {
     /// In the order of the first genotype file.
     pub people: Vec<Person>,

@@ -4,8 +4,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::plots::{BLUES, FONT, Plot, VERMILION, frame};
-
-const Z_95: f64 = 1.96;
+use crate::stats::tails::Z_95;
 
 /// Each row is a label with an estimate and its standard error, if it has them.
 pub fn forest(rows: &[(&str, Option<[f64; 2]>)]) -> Plot {

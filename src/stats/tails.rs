@@ -2,6 +2,9 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, PI, SQRT_2};
 
+/// The half-width of a 95% interval, in standard errors.
+pub const Z_95: f64 = 1.959_963_984_540_054;
+
 /// ln P(χ² > `statistic`), from the closed forms for whole degrees of freedom.
 pub fn ln_chi_square(statistic: f64, degrees: usize) -> f64 {
     if statistic.is_nan() || degrees == 0 {

@@ -2,11 +2,16 @@
 
 use std::f64::consts::LN_2;
 
-use super::tails::{ln_chi_square, ln_sum};
+use super::tails::ln_chi_square;
 use crate::genome::Counts;
 
 /// Below this many expected copies of the rarer allele in the smaller group, the test is exact.
 const EXACT_BELOW: f64 = 20.0;
+/// Up to this many it is exact too where skew would move the normal tail. Beyond, that takes long, and a
+/// p-value of 5e-8 is off by a fifth at most.
+const EXACT_IF_SKEWED_BELOW: f64 = 2_000.0;
+/// Skew scales a two-sided tail by about cosh(skewness × z³ / 6), which at this value is 1.05.
+const MAX_SKEW_TERM: f64 = 0.3;
 
 /// Both groups hold at least one person.
 #[derive(Clone, Copy, Debug)]
@@ -45,26 +50,47 @@ impl Stratum {
         (cases * f64::from(total.copies()) / all, cases * controls / (all - 1.0) * spread)
     }
 
+    /// The third central moment of the cases' copies, given the margins.
+    fn null_third_moment(&self) -> f64 {
+        let total = self.total();
+        let [cases, controls, all] = [self.cases, self.controls, total].map(|side| f64::from(side.people()));
+        let cube = |dosage: u8| {
+            f64::from(total.0[usize::from(dosage)]) * (f64::from(dosage) - 2.0 * total.frequency()).powi(3)
+        };
+        (0..3).map(cube).sum::<f64>() / all * cases * controls * (controls - cases)
+            / ((all - 1.0) * (all - 2.0)).max(1.0)
+    }
+
     /// The logarithms of the chances that the cases hold 0, 1, 2, ... copies, given the margins.
     fn null_distribution(&self) -> Vec<f64> {
-        let (total, cases) = (self.total(), self.cases.people());
-        let [none, one, two] = total.0;
-        let mut ln_chances = vec![f64::NEG_INFINITY; total.copies().min(2 * cases) as usize + 1];
-        let ln_all = ln_choose(total.people(), cases);
-        for twos in 0..=two.min(cases) {
-            let rest = cases - twos;
-            let ln_twos = ln_choose(two, twos) - ln_all;
-            for ones in rest.saturating_sub(none)..=one.min(rest) {
-                let chance = &mut ln_chances[(ones + 2 * twos) as usize];
-                *chance = ln_sum(*chance, ln_twos + ln_choose(one, ones) + ln_choose(none, rest - ones));
-            }
-        }
-        ln_chances
+        let (total, cases) = (self.total(), self.cases.people() as usize);
+        let [none, one, two] = total.0.map(|count| count as usize);
+        let (most_ones, most_twos) = (one.min(cases), two.min(cases));
+        // By the number of carriers among the cases, and by how many of them have one and two copies.
+        let ln_rest: Vec<f64> =
+            (0..=cases.min(one + two)).map(|carriers| ln_choose(none, cases - carriers)).collect();
+        let [ln_ones, ln_twos] = [(one, most_ones), (two, most_twos)]
+            .map(|(all, most)| (0..=most).map(|drawn| ln_choose(all, drawn)).collect::<Vec<f64>>());
+        let ln_all = ln_choose(none + one + two, cases);
+        let ln_chance = |copies: usize| {
+            let least = copies.saturating_sub(most_ones).div_ceil(2).max(copies.saturating_sub(cases));
+            let ways = |twos: usize| ln_twos[twos] + ln_ones[copies - 2 * twos] + ln_rest[copies - twos];
+            ln_total((least..most_twos.min(copies / 2) + 1).map(ways)) - ln_all
+        };
+        (0..=(one + 2 * two).min(2 * cases)).map(ln_chance).collect()
     }
 }
 
-fn ln_choose(n: u32, k: u32) -> f64 {
-    statrs::function::factorial::ln_binomial(n.into(), k.into())
+/// The logarithm of a sum, from those of its terms.
+fn ln_total(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    const NEGLIGIBLE: f64 = -40.0;
+    let largest = terms.clone().fold(f64::NEG_INFINITY, f64::max);
+    let shares = terms.map(|term| term - largest).filter(|&share| share > NEGLIGIBLE);
+    largest + shares.map(f64::exp).sum::<f64>().ln()
+}
+
+fn ln_choose(n: usize, k: usize) -> f64 {
+    statrs::function::factorial::ln_binomial(n as u64, k as u64)
 }
 
 /// The linear trend statistic, whose mean is exactly 1 under the null. `None` if nobody differs.
@@ -85,7 +111,12 @@ pub fn test(strata: &[Stratum]) -> Option<Test> {
         2.0 * f64::from(stratum.cases.people().min(stratum.controls.people()))
             * stratum.total().minor_frequency()
     };
-    let is_exact = strata.iter().map(expected).sum::<f64>() < EXACT_BELOW;
+    let variance: f64 = strata.iter().map(|stratum| stratum.null_moments().1).sum();
+    let skew_term = strata.iter().map(Stratum::null_third_moment).sum::<f64>().abs()
+        * (chi_square / variance).powf(1.5)
+        / 6.0;
+    let limit = if skew_term > MAX_SKEW_TERM { EXACT_IF_SKEWED_BELOW } else { EXACT_BELOW };
+    let is_exact = strata.iter().map(expected).sum::<f64>() < limit;
     let ln_p = if is_exact { ln_exact(strata) } else { ln_chi_square(chi_square, 1) };
     Some(Test { chi_square, ln_p, is_exact })
 }
@@ -114,19 +145,17 @@ pub fn ln_fisher(strata: &[Stratum]) -> f64 {
 
 fn ln_tail(ln_chances: &[f64], is_in_tail: impl Fn(usize) -> bool) -> f64 {
     let tail = (0..ln_chances.len()).filter(|&copies| is_in_tail(copies));
-    tail.fold(f64::NEG_INFINITY, |sum, copies| ln_sum(sum, ln_chances[copies])).min(0.0)
+    ln_total(tail.map(|copies| ln_chances[copies])).min(0.0)
 }
 
 /// Of the cases' copies in all strata, and the number that they have.
 fn joint_distribution(strata: &[Stratum]) -> (Vec<f64>, usize) {
     let convolve = |before: Vec<f64>, next: Vec<f64>| {
-        let mut joint = vec![f64::NEG_INFINITY; before.len() + next.len() - 1];
-        for (copies, ln_before) in before.iter().enumerate() {
-            for (sum, ln_next) in joint[copies..].iter_mut().zip(&next) {
-                *sum = ln_sum(*sum, ln_before + ln_next);
-            }
-        }
-        joint
+        let ln_chance = |copies: usize| {
+            let firsts = (copies + 1).saturating_sub(next.len())..before.len().min(copies + 1);
+            ln_total(firsts.map(|first| before[first] + next[copies - first]))
+        };
+        (0..before.len() + next.len() - 1).map(ln_chance).collect()
     };
     let ln_chances = strata.iter().map(Stratum::null_distribution).reduce(convolve).unwrap_or(vec![0.0]);
     (ln_chances, strata.iter().map(|stratum| stratum.cases.copies() as usize).sum())
@@ -253,6 +282,31 @@ mod tests {
         let as_far = all.iter().filter(|&&statistic| statistic >= found.chi_square - 1e-9).count();
         assert!((found.ln_p.exp() - as_far as f64 / all.len() as f64).abs() < 1e-12);
         assert!((all.iter().sum::<f64>() / all.len() as f64 - 1.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn few_cases_among_many_controls_keep_their_far_tail() {
+        // 21 copies are expected, and the normal tail is a tenth of the true one.
+        let found = test(&[stratum([157, 43, 0], [7_183, 817, 0])]).unwrap();
+        let null = Hypergeometric::new(8_200, 860, 200).unwrap();
+        let expected: f64 = (43..=200).map(|carriers| null.ln_pmf(carriers).exp()).sum();
+        assert!((found.ln_p - expected.ln()).abs() < 1e-8);
+        assert!(ln_chi_square(found.chi_square, 1) < (expected / 10.0).ln());
+        assert!(!test(&[stratum([3_700, 300, 0], [3_850, 150, 0])]).unwrap().is_exact);
+    }
+
+    #[test]
+    fn the_null_distribution_has_the_closed_forms_moments() {
+        let own = stratum([40, 35, 25], [900, 500, 30]);
+        let moment = |order: i32| -> f64 {
+            let term = |(ln_chance, copies): (f64, u32)| {
+                ln_chance.exp() * (f64::from(copies) - own.null_moments().0).powi(order)
+            };
+            own.null_distribution().into_iter().zip(0..).map(term).sum()
+        };
+        for (order, expected) in (0..).zip([1.0, 0.0, own.null_moments().1, own.null_third_moment()]) {
+            assert!((moment(order) - expected).abs() < 1e-7, "{order}");
+        }
     }
 
     #[test]

@@ -1,7 +1,5 @@
 //! The tests against the controls, as the page shows and saves them.
 
-use std::f64::consts::LN_10;
-
 use js_sys::Function;
 use serde_json::json;
 use wasm_bindgen::prelude::*;
@@ -13,10 +11,8 @@ use crate::cases::{self, Association, GeneRow, Named, Row};
 use crate::formats::controls::Controls;
 use crate::formats::local::LocalRecord;
 use crate::genome::RARITIES;
-use crate::report::{self, Locus, p_value};
+use crate::report::p_value;
 use crate::stats::inflation::Limits;
-
-const Z_95: f64 = 1.959_963_984_540_054;
 
 #[wasm_bindgen]
 pub struct Results(Association);
@@ -39,13 +35,6 @@ impl Results {
 
     pub fn overview(&self) -> String {
         let Self(association) = self;
-        let height = |row: &Row| -row.test.ln_p / LN_10;
-        let gauges = association.rows.iter().filter(|row| row.counts_toward_lambda);
-        let loci = association.rows.iter().map(|row| Locus {
-            chromosome: row.variant.chromosome,
-            position: row.variant.position,
-            minus_log10_p: height(row),
-        });
         let clusters = association.clusters.iter().map(|choice| match choice.set() {
             Some(set) => format!(
                 "{}: {} cases, {} controls, λ = {:.3} ± {:.3}",
@@ -64,8 +53,8 @@ impl Results {
                 "explanation": association.gene_explanation(),
             },
             "power": association.power(),
-            "qq": report::qq(gauges.map(height)).svg(),
-            "manhattan": report::manhattan(loci).svg(),
+            "qq": association.qq_plot().svg(),
+            "manhattan": association.manhattan_plot().svg(),
         })
         .to_string()
     }
@@ -107,7 +96,7 @@ const VARIANT_COLUMNS: [Column<Row>; 6] = [
     Column { title: "p-value", text: |row| p_value(row.test.ln_p, 1), key: Some(|row| row.test.ln_p) },
     Column {
         title: "Odds ratio (95% interval)",
-        text: odds_ratio,
+        text: Row::describe_odds_ratio,
         key: Some(|row| row.effect.map_or(f64::NAN, |effect| effect.beta)),
     },
     Column {
@@ -120,14 +109,7 @@ const VARIANT_COLUMNS: [Column<Row>; 6] = [
         text: |row| format!("{:.4}", row.controls.frequency()),
         key: Some(|row| row.controls.frequency()),
     },
-    Column {
-        title: "Test",
-        text: |row| {
-            if row.test.is_exact { "exact" } else { "trend" }.to_owned()
-                + if row.is_bound { ", upper bound" } else { "" }
-        },
-        key: Some(|row| row.test.is_exact.into()),
-    },
+    Column { title: "Test", text: Row::describe_test, key: Some(|row| row.test.is_exact.into()) },
 ];
 
 const GENE_COLUMNS: [Column<GeneRow>; 8] = [
@@ -171,11 +153,4 @@ const GENE_COLUMNS: [Column<GeneRow>; 8] = [
 
 fn carriers(row: &GeneRow, side: usize) -> String {
     format!("{} of {}", row.burdens[side].carriers, row.people[side])
-}
-
-fn odds_ratio(row: &Row) -> String {
-    row.effect.map_or("NA".to_owned(), |effect| {
-        let [ratio, low, high] = [0.0, -Z_95, Z_95].map(|z| (effect.beta + z * effect.standard_error).exp());
-        format!("{ratio:.2} ({low:.2} to {high:.2}){}", if effect.is_padded { ", padded" } else { "" })
-    })
 }

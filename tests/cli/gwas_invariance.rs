@@ -1,5 +1,8 @@
 //! Changes to the inputs or the machine that must change no result.
 
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
 use tessera::genome::{Calls, Subset, bits};
 use tessera::simd::Simd;
 use tessera::simulate::admixed::Design;
@@ -44,6 +47,34 @@ fn swapping_ref_and_alt_only_turns_the_signs() {
         after.iter().zip(&before).for_each(|(after, before)| {
             assert_close(number(after, "BETA_1"), -number(before, "BETA_1"), 1e-3, flags)
         });
+    }
+}
+
+#[test]
+fn the_order_of_variants_changes_no_test() {
+    for seed in 0..3 {
+        let mut study = Study::new(Design { seed, ..SMALL });
+        let modes = [QUANTITATIVE.to_owned(), format!("{BINARY} --test-type wald")];
+        let results = |study: &Study, flags: &str| {
+            let mut rows = study.results(flags);
+            rows.sort_by_key(|row| row["ID"].clone());
+            rows
+        };
+        let before = modes.each_ref().map(|flags| results(&study, flags));
+        let mut order = Vec::from_iter(0..study.cohort.calls.len());
+        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        let pvar = study.folder.read("c.pvar");
+        let lines: Vec<&str> = pvar.split_inclusive('\n').collect();
+        study.cohort.calls = order.iter().map(|&variant| study.cohort.calls[variant].clone()).collect();
+        study.cohort.ancestry = order.iter().map(|&variant| study.cohort.ancestry[variant].clone()).collect();
+        study.save();
+        study.folder.write(
+            "c.pvar",
+            order.iter().fold(lines[0].to_owned(), |text, variant| text + lines[variant + 1]),
+        );
+        for (flags, before) in modes.iter().zip(before) {
+            assert_same(&results(&study, flags), &before, "LOG10P", 1e-4);
+        }
     }
 }
 

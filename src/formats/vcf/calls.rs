@@ -9,7 +9,7 @@ use crate::formats::text::quoted;
 pub struct Call {
     /// Numbers of alleles, with 0 for REF. `None` unless the call is diploid and both are known.
     pub alleles: Option<[u32; 2]>,
-    /// A half-call such as `./1`, or one that is not diploid.
+    /// A half-call such as `./1`, one that is not diploid, or one without GT. It is never read as `0/0`.
     pub is_partial: bool,
     /// The MIN_DP of a block, or else DP, or else the sum of AD.
     pub depth: Option<u32>,
@@ -39,13 +39,14 @@ impl Record<'_> {
                 _ => Key::Other,
             })
             .collect();
+        calls.clear();
         if !keys.contains(&Key::Genotype) {
-            return Err(self.error("FORMAT has no GT: the record holds no genotypes"));
+            calls.resize(self.samples.len(), Call { is_partial: true, ..Call::default() });
+            return Ok(());
         }
         while keys.pop_if(|key| *key == Key::Other).is_some() {}
         let last_allele = self.alternate_alleles().count() as u32;
 
-        calls.clear();
         if self.is_binary {
             let read =
                 super::bcf::read_calls(self.format, self.columns, self.samples.len(), last_allele, calls);
@@ -172,13 +173,24 @@ mod tests {
     }
 
     #[test]
+    fn what_the_specification_allows_is_read() {
+        assert_eq!(calls("GT\t0/0\t0|1").unwrap()[1].alleles, Some([0, 1]));
+        assert_eq!(calls("DS\t0\t1").unwrap(), [Call { is_partial: true, ..Call::default() }; 2]);
+        let sites = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n1\t5\t.\tA\tC\t.\t.\tAC=1\n";
+        assert_eq!(
+            Reader::new("x.vcf", sites.as_bytes()).unwrap().next_record().unwrap().unwrap().info,
+            b"AC=1"
+        );
+    }
+
+    #[test]
     fn faults_name_their_line() {
         for (record, cause) in [
             ("GT\t0/0\t0/3\n", "\"0/3\" of \"b\" is not a call"),
             ("GT:DP\t0/0:x\t0/0\n", "\"0/0:x\" of \"a\" is not a call"),
             ("GT\t0/0\n", "the header names 2 people, but the record has 1"),
             ("GT\t0/0\t0/0\t0/0\n", "the header names 2 people, but the record has 3"),
-            ("DS\t0\t1\n", "FORMAT has no GT"),
+            ("GT\t0/0\t0", "the file is truncated"),
             ("GT:DP\t0/0:30\t0/0:3", "the file is truncated"),
         ] {
             let message = calls(record).unwrap_err().to_string();

@@ -22,6 +22,8 @@ use crate::{Error, Result};
 
 const MAX_LINE_BYTES: usize = 256 << 20;
 const FIXED_COLUMNS: [&str; 9] = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"];
+/// A file without people ends at INFO.
+const SITE_COLUMNS: usize = 8;
 const TRUNCATED: &str = "the file is truncated: it stops before its end. Copy or download it again";
 
 pub struct Reader<'a> {
@@ -133,7 +135,8 @@ impl<'a> Reader<'a> {
             }
             let fault = |cause: String| Error::on_line(&self.file, self.line_number, cause);
             let mut columns = line.split('\t');
-            if !columns.by_ref().take(FIXED_COLUMNS.len()).eq(FIXED_COLUMNS) {
+            let fixed: Vec<&str> = columns.by_ref().take(FIXED_COLUMNS.len()).collect();
+            if fixed != FIXED_COLUMNS && fixed != FIXED_COLUMNS[..SITE_COLUMNS] {
                 let expected = FIXED_COLUMNS.join(" ");
                 return Err(fault(format!(
                     "expected the columns {expected} and the people, with tabs between"
@@ -156,14 +159,15 @@ impl<'a> Reader<'a> {
         loop {
             let buffer = self.text.fill_buf().map_err(|cause| unreadable(&self.file, cause))?;
             if buffer.is_empty() {
-                // Without its line end, a last depth of 3 may have been 30.
-                let cause = "the file is truncated: its last line has no line end";
-                let is_whole = self.line.trim_ascii().is_empty();
-                return if is_whole {
-                    Ok(false)
-                } else {
-                    Err(Error::on_line(&self.file, self.line_number, cause))
-                };
+                if self.line.trim_ascii().is_empty() {
+                    return Ok(false);
+                }
+                self.line.push(b'\n');
+                let cause = "the file is truncated: its last line has no line end. If it is whole, add one";
+                return self
+                    .is_surely_whole()
+                    .then_some(true)
+                    .ok_or_else(|| Error::on_line(&self.file, self.line_number, cause));
             }
             let end = memchr::memchr(b'\n', buffer);
             let length = end.map_or(buffer.len(), |end| end + 1);
@@ -182,6 +186,17 @@ impl<'a> Reader<'a> {
                 self.line_number += 1;
             }
         }
+    }
+
+    /// Of a last line without a line end, in which a last depth of 3 may have been 30.
+    fn is_surely_whole(&self) -> bool {
+        let columns: Vec<&[u8]> = self.line.trim_ascii_end().split(|&byte| byte == b'\t').collect();
+        columns.len() == FIXED_COLUMNS.len() + self.samples.len()
+            && match columns[SITE_COLUMNS..] {
+                [b"GT", .., [_, b'/' | b'|', _]] => true,
+                [format, _, ..] => !format.starts_with(b"GT"),
+                _ => false,
+            }
     }
 
     /// Leaves a BCF's record in `line` and its fixed columns beside the dictionary. Returns where its calls start.
@@ -217,13 +232,17 @@ impl<'a> Reader<'a> {
                 *field = &fixed.0[index];
                 continue;
             }
-            let tab = memchr::memchr(b'\t', columns).ok_or_else(|| {
-                fault(format!(
-                    "expected {} columns, found {}",
-                    FIXED_COLUMNS.len() + self.samples.len(),
-                    index + 1
-                ))
-            })?;
+            let tab = match memchr::memchr(b'\t', columns) {
+                Some(tab) => tab,
+                None if self.samples.is_empty() && index + 1 >= SITE_COLUMNS => {
+                    (*field, columns) = (columns.trim_ascii_end(), &[]);
+                    break;
+                }
+                None => {
+                    let expected = FIXED_COLUMNS.len() + self.samples.len();
+                    return Err(fault(format!("expected {expected} columns, found {}", index + 1)));
+                }
+            };
             (*field, columns) = (&columns[..tab], &columns[tab + 1..]);
         }
         let [chromosome, position, id, reference, alternates, _, filter, info, format] = fields;

@@ -84,6 +84,15 @@ impl CallTally {
         self.without_depth.min(self.without_quality) < self.all - self.uncalled - self.partial
     }
 
+    pub fn check_genotyped(&self) -> Result<(), String> {
+        if self.partial > 0 && self.partial == self.all {
+            return Err(
+                "holds no diploid genotypes in a field GT; dosages and likelihoods are not read".to_owned()
+            );
+        }
+        Ok(())
+    }
+
     pub fn check_joint(&self) -> Result<(), String> {
         let Self { all, reference, uncalled, .. } = *self;
         if 20 * reference < uncalled && uncalled < all {
@@ -104,7 +113,7 @@ impl CallTally {
         [
             (self.all, "Calls read"),
             (self.uncalled, uncalled),
-            (self.partial, "Half-calls and calls that are not diploid, missing"),
+            (self.partial, "Half-calls, and calls that are not diploid or lack GT, missing"),
             (self.without_depth, "Calls without DP or AD, where the depth filter could not apply"),
             (self.without_quality, "Calls without GQ, where the quality filter could not apply"),
         ]
