@@ -92,8 +92,11 @@ def split(genotypes: Path, cohort: Cohort, seed: int, folder: Path) -> None:
         (folder / "sites.txt").write_text("\n".join(ids) + "\n")
 
 
-def held_out_chi_square(folder: Path) -> float:
-    """Return the untrimmed mean of the allelic chi-square at common variants outside the basis."""
+def held_out_chi_square(folder: Path, clusters: int) -> float:
+    """Return the untrimmed mean of the allelic chi-square at common variants outside the basis.
+
+    Frequencies alone cannot give the stratified statistic of several clusters, so that one is tessera's.
+    """
     basis = {(row["chrom"], row["pos"]) for row in read_table(folder / "pool/basis.tsv")}
     chi_squares = []
     for row in read_table(folder / "results/variants.tsv"):
@@ -102,7 +105,7 @@ def held_out_chi_square(folder: Path) -> float:
         pooled = (cases * n_cases + controls * n_controls) / (n_cases + n_controls)
         if COMMON <= pooled <= 1 - COMMON and (row["CHR"], row["BP"]) not in basis:
             variance = pooled * (1 - pooled) * (1 / n_cases + 1 / n_controls)
-            chi_squares.append((cases - controls) ** 2 / variance)
+            chi_squares.append((cases - controls) ** 2 / variance if clusters == 1 else float(row["CHISQ"]))
     return statistics.fmean(chi_squares)
 
 
@@ -123,7 +126,7 @@ def match(tessera: Path, folder: Path) -> Outcome | str:
     dropped = json.loads((folder / "local.json").read_text())["dropped"]
     relatives = sum("kinship" in person["reason"] for person in dropped)
     unrelated = len((folder / "cases.txt").read_text().split()) - relatives
-    return Outcome(result["controls"], held_out_chi_square(folder), result["cases"] / unrelated)
+    return Outcome(result["controls"], held_out_chi_square(folder, len(result["clusters"])), result["cases"] / unrelated)
 
 
 def check_page(tessera: Path, folder: Path) -> str:

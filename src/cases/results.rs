@@ -54,7 +54,7 @@ impl Association {
     fn likely_cause(&self) -> &'static str {
         let gauges = self.rows.iter().filter(|row| row.counts_toward_lambda);
         let signed = |row: &Row| {
-            row.test.chi_square.sqrt().min(3.0).copysign(row.cases.frequency() - row.controls.frequency())
+            row.test.chi_square.sqrt().min(3.0).copysign(row.cases.frequency() - row.control_frequency)
         };
         let lean = gauges.map(signed).sum::<f64>() / self.inflation.variants as f64;
         match () {
@@ -153,7 +153,7 @@ impl Association {
         )?;
         for row @ Row { variant, cases, controls, test, effect, is_matching_site, is_bound, .. } in &self.rows
         {
-            write!(out, "{}\t{:.6}\t{:.6}\t", variant.fields(), cases.frequency(), controls.frequency())?;
+            write!(out, "{}\t{:.6}\t{:.6}\t", variant.fields(), cases.frequency(), row.control_frequency)?;
             match effect {
                 Some(Effect { beta, standard_error, .. }) => write!(out, "{beta:.6}\t{standard_error:.6}")?,
                 None => write!(out, "NA\tNA")?,

@@ -11,6 +11,8 @@ pub struct Row {
     /// Summed over the clusters that were tested.
     pub cases: Counts,
     pub controls: Counts,
+    /// Each cluster's controls weigh as much as its cases, so that a gap to the cases' is not one of ancestry.
+    pub control_frequency: f64,
     pub test: Test,
     pub effect: Option<Effect>,
     pub is_matching_site: bool,
@@ -46,6 +48,7 @@ pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, 
                     variant: tables.scan.variants[variant].clone(),
                     cases,
                     controls,
+                    control_frequency: strata.iter().map(|own| f64::from(own.cases.people()) * own.controls.frequency()).sum::<f64>() / f64::from(cases.people()),
                     test,
                     effect: (!is_bound).then(|| trend::effect(&strata)).flatten(),
                     is_matching_site,

@@ -106,8 +106,8 @@ const VARIANT_COLUMNS: [Column<Row>; 6] = [
     },
     Column {
         title: "Frequency in controls",
-        text: |row| format!("{:.4}", row.controls.frequency()),
-        key: Some(|row| row.controls.frequency()),
+        text: |row| format!("{:.4}", row.control_frequency),
+        key: Some(|row| row.control_frequency),
     },
     Column { title: "Test", text: Row::describe_test, key: Some(|row| row.test.is_exact.into()) },
 ];
