@@ -127,7 +127,8 @@ impl Association {
         let caption = format!("{} variants tested. The line is at p = 5e-8.", self.rows.len());
         document.heading("Variants").figure(&self.manhattan_plot(), caption);
         let hits = self.strongest(SHOWN_HITS).into_iter().map(|row| {
-            let [cases, controls] = [row.cases.frequency(), row.control_frequency].map(|side| format!("{side:.4}"));
+            let [cases, controls] =
+                [row.cases.frequency(), row.control_frequency].map(|side| format!("{side:.4}"));
             [
                 row.variant.to_string(),
                 cases,

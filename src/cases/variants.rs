@@ -48,7 +48,11 @@ pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, 
                     variant: tables.scan.variants[variant].clone(),
                     cases,
                     controls,
-                    control_frequency: strata.iter().map(|own| f64::from(own.cases.people()) * own.controls.frequency()).sum::<f64>() / f64::from(cases.people()),
+                    control_frequency: strata
+                        .iter()
+                        .map(|own| f64::from(own.cases.people()) * own.controls.frequency())
+                        .sum::<f64>()
+                        / f64::from(cases.people()),
                     test,
                     effect: (!is_bound).then(|| trend::effect(&strata)).flatten(),
                     is_matching_site,

@@ -17,7 +17,8 @@ use crate::stats::trend::Stratum;
 use crate::{Error, Result};
 
 /// A cell is admitted if its median squared Mahalanobis distance is within this. A case's is about 10.
-const MAX_DISTANCE: f64 = 60.0;
+/// It must reach the source populations of admixed cases, which balance each other.
+const MAX_DISTANCE: f64 = 120.0;
 
 /// Only [`select`] makes one, so nothing is released but unions of whole cells.
 pub struct Selection {

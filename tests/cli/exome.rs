@@ -94,12 +94,15 @@ fn platform_matching_returns_the_cases_kit_at_the_cases_tier() {
     };
     assert!(share_of_kit("") < 0.6);
     assert_eq!(share_of_kit("--platform"), 1.0);
-    let called = |controls: Controls| {
-        (0..controls.variants.len()).map(|i| controls.counts(i)[0]).filter(|set| set.people() < 100).count()
+    let call_rate = |controls: Controls| {
+        let calls: u32 =
+            (0..controls.variants.len()).map(|variant| controls.counts(variant)[0].people()).sum();
+        f64::from(calls) / f64::from(controls.manifest.clusters[0].sets[0]) / controls.variants.len() as f64
     };
-    let at_first_tier = called(controls(&folder));
+    let at_first_tier = call_rate(controls(&folder));
     share_of_kit("--platform --min-dp 20 --min-gq 30 --min-call-rate 0.9");
-    assert!(called(controls(&folder)) > at_first_tier);
+    let at_second_tier = call_rate(controls(&folder));
+    assert!(at_second_tier < at_first_tier - 0.005, "{at_first_tier} {at_second_tier}");
     folder.prepare("cases.vcf --min-dp 11").fails(1, "the pool has 10:20 20:30, not 11:20");
 }
 
