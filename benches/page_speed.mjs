@@ -1,4 +1,4 @@
-// Times the page in Chromium beside plink2 and the command line, and prints the table of docs/page.md.
+// Times the page in Chromium beside plink2 and the command line, and prints the table of docs/performance.md.
 //
 // Usage: node benches/page_speed.mjs PREFIX [large]
 // The workload is PREFIX.pool.{bed,bim,fam}, PREFIX.sites.txt and PREFIX.cases.vcf.gz. With `large`, it measures
@@ -10,9 +10,9 @@ import { appendFileSync, mkdtempSync, readFileSync, rmSync, statSync } from "nod
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
-import { assertSame, download, launch, open, submit } from "../tests/browser/page.mjs";
+import { assertSame, download, launch, open } from "../tests/browser/page.mjs";
 
-const RUNS = 3;
+const RUNS = 5;
 const [prefix, mode] = [resolve(process.argv[2]), process.argv[3]];
 const [tessera, vcf] = [resolve(process.env.TESSERA ?? "target/release/tessera"), `${prefix}.cases.vcf.gz`];
 const folder = mkdtempSync(join(tmpdir(), "tessera-"));
@@ -34,13 +34,24 @@ async function peakMemory(browser) {
   return Math.max(...processInfo.filter(({ type }) => type === "renderer").map(peak));
 }
 
+/** Runs in the page, since Playwright's own waits poll only twice a second. */
+function secondsToPrepare() {
+  const [button, start] = [document.getElementById("prepare"), performance.now()];
+  return new Promise((resolve) => {
+    const look = () => button.disabled || resolve((performance.now() - start) / 1000);
+    new MutationObserver(look).observe(button, { attributes: true });
+    button.click();
+  });
+}
+
 async function inPage(file) {
   const browser = await launch();
   try {
     const { page, faults } = await open(browser, path("index.html"));
     const ready = await page.evaluate(() => performance.getEntriesByType("navigation")[0].domContentLoadedEventEnd / 1000);
     await page.setInputFiles("#cases-vcf", file);
-    const prepared = await seconds(async () => assert.equal(await submit(page, {}, "#prepare"), ""));
+    const prepared = await page.evaluate(secondsToPrepare);
+    assert.equal(await page.textContent("#error"), "");
     assertSame(await download(page, "#download-summary"), readFileSync(path("c.yaml"), "utf8"));
     assert.deepEqual(faults, []);
     return { ready, prepared, megabytes: await peakMemory(browser) };

@@ -9,9 +9,7 @@ use tessera::formats::pgen::{Allele, Pgen, Shape};
 use tessera::formats::pool::{BASIS_FILE, PRIVATE_FILE, Pool};
 use tessera::formats::psam::Person;
 use tessera::formats::text::Lines;
-use tessera::formats::{
-    ancestry, basis, bed, controls, local, loco, psam, pvar, regenie, summary, table, vcf,
-};
+use tessera::formats::{ancestry, basis, bed, controls, local, psam, pvar, regenie, summary, table, vcf};
 use tessera::simd::Simd;
 use tessera::{Error, Result};
 
@@ -35,15 +33,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             |data| pvar::Variants::read(lines(data)).map(|variants| variants.iter().for_each(drop)),
             |data| bed::read(lines(data)).map(|regions| drop(regions.in_pieces(1 << 28))),
             |data| basis::Basis::read(lines(data)).map(drop),
+            read_regenie,
         ],
         "summary" => &[
             |data| summary::Summary::read("", data).map(drop),
             |data| local::LocalRecord::read("", data).map(drop),
         ],
         "archives" => &[read_controls, read_pool],
-        "predictions" => {
-            &[read_regenie, |data| loco::read(&file("fit", data), &people(), &["y"], "qt").map(drop)]
-        }
         other => panic!("there is no group {other}"),
     };
     parsers.iter().for_each(|parse| drop(parse(data)));

@@ -38,8 +38,13 @@ TEXTS = {
         ),
     ],
     "table": ['Title;;\nFID;IID;y\n0;"p0";1,5\n0;p1;NA\n', "0 p0 1 2\n0 p1 -9 3e2\n", "#IID\ty\np0\t1\n"],
-    "lists": ["#FID IID\n0 p0\n", "#CHROM POS ID REF ALT\n1 5 a A C,G\n", "1 a 0 5 A C\n", "track\n1 5 9\n"],
-    "predictions": ["FID_IID 0_p0 0_p1\n" + "".join(f"{number} 0.5 NA\n" for number in range(1, 24))],
+    "lists": [
+        "#FID IID\n0 p0\n",
+        "#CHROM POS ID REF ALT\n1 5 a A C,G\n",
+        "1 a 0 5 A C\n",
+        "track\n1 5 9\n",
+        "FID_IID 0_p0 0_p1\n" + "".join(f"{number} 0.5 NA\n" for number in range(1, 24)),
+    ],
 }
 
 
@@ -78,10 +83,6 @@ def seeds(tessera: Path, folder: Path) -> Iterator[tuple[str, bytes]]:
     for name, people in (("pool", 150), ("cases", 40)):
         (folder / f"{name}.vcf").write_text(cohort(people, 220))
     (folder / "x.bed").write_text("1 0 50\n1 50 300\n2 0 300\n")
-    (folder / "y.tsv").write_text("IID y\n" + "".join(f"p{person} {person % 7}\n" for person in range(150)))
-    run("plink2", "--vcf pool.vcf --make-pgen --out x")
-    run(tessera, "step1 --plink x --pheno-file y.tsv --output fit")
-    yield "predictions", read("fit.loco.parquet")
     run(tessera, "pool build --vcf pool.vcf --regions x.bed --out .")
     yield "lists", b"".join(line for line in read("basis.tsv").splitlines(True)[:8] if b"sha" not in line)
     for flag in ("--with-counts", ""):

@@ -60,7 +60,8 @@ function describe(error) {
 
 self.onmessage = async (/** @type {MessageEvent<Call>} */ { data }) => {
   if ("module" in data) {
-    started = wasm_bindgen({ module_or_path: data.module });
+    const module = new Blob([data.module]).stream().pipeThrough(new DecompressionStream("gzip"));
+    started = wasm_bindgen({ module_or_path: new Response(module).arrayBuffer() });
     return;
   }
   try {

@@ -1,9 +1,12 @@
 mod example;
 
+use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use sha2::{Digest, Sha256};
 use tessera::formats::basis::Basis;
 use tessera::formats::text::Lines;
@@ -60,13 +63,11 @@ impl Args {
 }
 
 pub(super) fn assemble(basis: &[u8], runtime: &Runtime) -> Result<String> {
-    let example = example::files(runtime).context("the page's example cannot be made")?;
-    let embed = |(name, bytes): &(&str, Vec<u8>)| {
-        format!(
-            "<script type=\"text/plain\" id=\"example-{name}\">{}</script>\n",
-            BASE64_STANDARD.encode(bytes)
-        )
-    };
+    let mut example = String::new();
+    for (name, bytes) in example::files(runtime).context("the page's example cannot be made")? {
+        example +=
+            &format!("<script type=\"text/plain\" id=\"example-{name}\">{}</script>\n", packed(&bytes)?);
+    }
     // A browser hashes inline text after turning its line ends into line feeds.
     let [script, style] = [&SCRIPTS.concat(), STYLE].map(|text| text.replace("\r\n", "\n"));
     let hash = |text: &str| format!("'sha256-{}'", BASE64_STANDARD.encode(Sha256::digest(text)));
@@ -86,11 +87,18 @@ pub(super) fn assemble(basis: &[u8], runtime: &Runtime) -> Result<String> {
         ("{{style}}", style),
         ("{{script}}", script),
         ("{{worker}}", BASE64_STANDARD.encode(WORKER)),
-        ("{{basis}}", BASE64_STANDARD.encode(basis)),
-        ("{{example}}", example.iter().map(embed).collect()),
-        ("{{module}}", BASE64_STANDARD.encode(MODULE)),
+        ("{{basis}}", if basis.is_empty() { String::new() } else { packed(basis)? }),
+        ("{{example}}", example),
+        ("{{module}}", packed(MODULE)?),
     ];
     Ok(parts.iter().fold(TEMPLATE.to_owned(), |page, (mark, part)| page.replacen(mark, part, 1)))
+}
+
+/// In gzip, then base64.
+fn packed(bytes: &[u8]) -> Result<String> {
+    let mut packed = Vec::new();
+    GzEncoder::new(bytes, Compression::new(4)).read_to_end(&mut packed)?;
+    Ok(BASE64_STANDARD.encode(packed))
 }
 
 fn sha256(parts: &[&[u8]]) -> String {

@@ -1,7 +1,8 @@
 use std::num::NonZeroUsize;
+use std::panic;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tessera::formats::checkpoint::Shard;
 use tessera::formats::loco::{self, Predictions};
 use tessera::formats::regenie;
@@ -195,7 +196,10 @@ fn read_predictions(prefix: &Path, cohort: &Cohort) -> Result<(Vec<Predictions>,
     };
     let (ours, theirs) = (with_ending(&format!(".{}", super::step1::EXTENSION)), with_ending("_pred.list"));
     if ours.exists() {
-        Ok((loco::read(&ours, &cohort.people, &names, cohort.kind.code())?, ours.display().to_string()))
+        let read = without_panic(|| loco::read(&ours, &cohort.people, &names, cohort.kind.code()));
+        let read =
+            read.with_context(|| format!("{}: is damaged; run tessera step1 again", ours.display()))?;
+        Ok((read?, ours.display().to_string()))
     } else if theirs.exists() {
         let mut predictions = regenie::read(&theirs, &cohort.people, &names)?;
         cohort.scale_to_units(&mut predictions);
@@ -203,6 +207,15 @@ fn read_predictions(prefix: &Path, cohort: &Cohort) -> Result<(Vec<Predictions>,
     } else {
         bail!("{}: no such file, nor regenie's {}; run tessera step1 first", ours.display(), theirs.display())
     }
+}
+
+/// The Parquet library asserts on some damaged pages.
+fn without_panic<T>(read: impl FnOnce() -> T + panic::UnwindSafe) -> Option<T> {
+    let hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let outcome = panic::catch_unwind(read).ok();
+    panic::set_hook(hook);
+    outcome
 }
 
 impl Args {

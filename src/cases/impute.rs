@@ -81,6 +81,35 @@ fn tally(target: [&[u64]; 2], left: &[u64], right: &[u64]) -> [u32; 3] {
     sums
 }
 
+/// The people who reach one branch of a tree.
+struct Node<'a> {
+    target: [&'a [u64]; 2],
+    members: &'a [u64],
+    people: u32,
+    copies: f64,
+    least_gain: f64,
+}
+
+impl<'a> Node<'a> {
+    #[inline(always)]
+    fn new(target: [&'a [u64]; 2], members: &'a [u64]) -> Self {
+        let [people, carriers, homozygotes] = tally(target, members, members);
+        let (count, copies) = (f64::from(people), f64::from(carriers + homozygotes));
+        let variance = f64::from(carriers + 3 * homozygotes) / count - (copies / count).powi(2);
+        Self { target, members, people, copies, least_gain: MIN_CHI_SQUARE * variance + 1e-9 }
+    }
+
+    /// The squared error that a split by `feature` removes, if that is worth a split.
+    #[inline(always)]
+    fn gain(&self, feature: &[u64]) -> Option<f64> {
+        let [inside, carriers, homozygotes] = tally(self.target, self.members, feature);
+        let (count, outside) = (f64::from(self.people), self.people - inside);
+        let score = f64::from(carriers + homozygotes) - f64::from(inside) * self.copies / count;
+        let gain = score * score * count / (f64::from(inside) * f64::from(outside));
+        (inside.min(outside) >= MIN_LEAF && gain > self.least_gain).then_some(gain)
+    }
+}
+
 #[inline(always)]
 fn predict(
     target: [&[u64]; 2],
@@ -97,29 +126,26 @@ fn predict(
         set.iter().zip(feature).map(|(set, feature)| set & (feature ^ flip)).collect()
     };
     let called = select(everyone, missing, u64::MAX);
-    let [people, carriers, homozygotes] = tally(target, &called, &called);
-    let site_mean = f64::from(carriers + homozygotes) / f64::from(people.max(1));
+    let whole = Node::new(target, &called);
+    let site_mean = whole.copies / f64::from(whole.people.max(1));
+    // Most matching sites are linked to no neighbour, and need no forest.
+    if features.iter().all(|feature| whole.gain(feature).is_none()) {
+        filled.iter_mut().for_each(|(_, dosage)| *dosage = site_mean);
+        return filled;
+    }
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     for _ in 0..TREES {
         let bag: Vec<u64> = called.iter().map(|word| word & (rng.next_u64() | rng.next_u64())).collect();
         let mut branches = vec![(bag, missing.to_vec(), site_mean)];
         while let Some((bag, asked, parent)) = branches.pop() {
-            let [people, carriers, homozygotes] = tally(target, &bag, &bag);
-            let (count, sum) = (f64::from(people), f64::from(carriers + homozygotes));
-            let mean = (sum + PARENT_WEIGHT * parent) / (count + PARENT_WEIGHT);
-            let variance = f64::from(carriers + 3 * homozygotes) / count - (sum / count).powi(2);
-            let least_gain = MIN_CHI_SQUARE * variance + 1e-9;
+            let node = Node::new(target, &bag);
+            let mean = (node.copies + PARENT_WEIGHT * parent) / (f64::from(node.people) + PARENT_WEIGHT);
             let mut best = (0.0, None);
             for &feature in features {
-                let [inside, carriers, homozygotes] = tally(target, &bag, feature);
-                if inside.min(people - inside) >= MIN_LEAF {
-                    let score = f64::from(carriers + homozygotes) - f64::from(inside) * sum / count;
-                    let gain = score * score * count / (f64::from(inside) * f64::from(people - inside));
-                    if gain > least_gain {
-                        // A random handicap varies the trees, and unlike a random subset never hides the one linked site.
-                        let merit = gain * rng.random_range(0.5..1.0);
-                        best = if merit > best.0 { (merit, Some(feature)) } else { best };
-                    }
+                if let Some(gain) = node.gain(feature) {
+                    // A random handicap varies the trees, and unlike a random subset never hides the one linked site.
+                    let merit = gain * rng.random_range(0.5..1.0);
+                    best = if merit > best.0 { (merit, Some(feature)) } else { best };
                 }
             }
             let Some(feature) = best.1 else {

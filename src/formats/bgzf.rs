@@ -2,14 +2,17 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
-use flate2::{Crc, Decompress, FlushDecompress};
+use flate2::{Decompress, FlushDecompress};
 #[cfg(feature = "native")]
 use rayon::prelude::*;
+
+use super::crc;
 
 const HEADER_BYTES: usize = 18;
 const TRAILER_BYTES: usize = 8;
 const MAX_BLOCK_TEXT: usize = 1 << 16;
-const BLOCKS_PER_BATCH: usize = 128;
+/// Without threads, a few blocks stay in the cache until they are parsed.
+const BLOCKS_PER_BATCH: usize = if cfg!(feature = "native") { 128 } else { 2 };
 
 /// The text of a plain, gzip or bgzip stream.
 pub fn open<'a>(mut stream: impl Read + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
@@ -53,20 +56,19 @@ struct Block {
 }
 
 impl Block {
-    fn inflate(&mut self) -> io::Result<()> {
+    fn inflate(&mut self, scratch: &mut Vec<u64>) -> io::Result<()> {
         let (deflated, trailer) = self.packed.split_last_chunk::<TRAILER_BYTES>().ok_or_else(damaged)?;
         let trailer = u64::from_le_bytes(*trailer);
         let (checksum, length) = (trailer as u32, (trailer >> 32) as usize);
         self.text.resize(length.min(MAX_BLOCK_TEXT), 0);
         self.inflater.reset(false);
         self.inflater.decompress(deflated, &mut self.text, FlushDecompress::Finish).map_err(|_| damaged())?;
-        let mut crc = Crc::new();
-        crc.update(&self.text);
-        if self.inflater.total_out() == length as u64 && crc.sum() == checksum {
-            Ok(())
+        let found = if cfg!(target_arch = "wasm32") {
+            crc::folded(&self.text, scratch)
         } else {
-            Err(damaged())
-        }
+            crc::plain(&self.text)
+        };
+        if self.inflater.total_out() == length as u64 && found == checksum { Ok(()) } else { Err(damaged()) }
     }
 }
 
@@ -103,9 +105,12 @@ impl<R: Read> Reader<R> {
         (self.current, self.consumed) = (0, 0);
 
         #[cfg(feature = "native")]
-        self.blocks.par_iter_mut().try_for_each(Block::inflate)?;
+        self.blocks.par_iter_mut().try_for_each_init(Vec::new, |scratch, block| block.inflate(scratch))?;
         #[cfg(not(feature = "native"))]
-        self.blocks.iter_mut().try_for_each(Block::inflate)?;
+        {
+            let mut scratch = Vec::new();
+            self.blocks.iter_mut().try_for_each(|block| block.inflate(&mut scratch))?;
+        }
 
         match self.blocks.last() {
             Some(last) => self.at_marker = last.text.is_empty(),

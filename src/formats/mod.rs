@@ -4,6 +4,7 @@ pub mod basis;
 pub mod bed;
 pub(crate) mod bgzf;
 pub mod controls;
+mod crc;
 pub mod local;
 pub mod score;
 pub mod stamp;

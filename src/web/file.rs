@@ -11,7 +11,7 @@ use crate::formats::vcf;
 use crate::{Error, Result};
 
 /// Each read is a round trip to the browser's process, so reads are large.
-const READ_BYTES: usize = 4 << 20;
+const READ_BYTES: usize = 8 << 20;
 
 pub fn open(file: &File) -> Result<BufReader<FileStream>> {
     open_metered(file, None)
@@ -47,9 +47,12 @@ impl Read for FileStream {
             return Ok(0);
         }
         let slice = self.file.slice_with_f64_and_f64(self.offset as f64, end as f64).map_err(unreadable)?;
-        let bytes = Uint8Array::new(&self.reader.read_as_array_buffer(&slice).map_err(unreadable)?.into());
+        let copy = self.reader.read_as_array_buffer(&slice).map_err(unreadable)?;
+        let bytes = Uint8Array::new(&copy);
         let length = bytes.length() as usize;
         bytes.copy_to(&mut buffer[..length]);
+        // This frees it now. A busy worker's garbage collector would let gigabytes of them pile up.
+        let _ = copy.transfer_with_length(0);
         self.offset += length as u64;
         if let Some(progress) = &self.progress {
             progress.call1(&JsValue::NULL, &length.into()).map_err(unreadable)?;

@@ -135,3 +135,18 @@ fn files_that_expand_are_refused_in_little_memory() {
     folder.write("cases.vcf", b"BCF\x02\x02\xff\xff\xff\xff");
     folder.tessera_under(LITTLE_MEMORY, PREPARE).fails(1, "over the limit of 256 MiB");
 }
+
+#[test]
+fn damaged_predictions_never_cause_a_panic() {
+    let study = Study::new(SMALL);
+    study.folder.tessera(&format!("step1 {INPUTS} {QUANTITATIVE} --output fit")).succeeds();
+    let mut damaged = study.folder.bytes("fit.loco.parquet");
+    // The page of IDs then ends where one more should start.
+    let last = damaged.windows(4).position(|window| window == b"p498").unwrap();
+
+    damaged[last - 4] = 11;
+    study.folder.write("fit.loco.parquet", damaged);
+    let run = study.step2("--step1-prefix fit");
+    assert!(!run.stderr.contains("panicked"), "{}", run.stderr);
+    run.fails(1, "fit.loco.parquet: is damaged");
+}

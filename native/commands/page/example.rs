@@ -1,12 +1,10 @@
 //! The page's built-in example: simulated cases, and what a simulated pool answers them.
 
 use std::fs::File;
-use std::io::{BufWriter, Read};
+use std::io::BufWriter;
 use std::path::Path;
 
 use anyhow::Result;
-use flate2::Compression;
-use flate2::read::GzEncoder;
 use tessera::simulate::study::Study;
 use tracing::subscriber::{NoSubscriber, with_default};
 
@@ -18,20 +16,14 @@ const VARIANTS: usize = 2_400;
 /// The other variants are left for λ to be verified on.
 const MATCHING_SITES: usize = 900;
 const CONTROLS: usize = 1_600;
-/// Cases by population: two clusters, and two outliers of an ancestry that the pool lacks.
-const CASES: [usize; 4] = [130, 50, 0, 2];
+/// Cases by population: two clusters, and two outliers.
+const CASES: [usize; 3] = [130, 50, 2];
 const FILES: [&str; 4] = ["cases.vcf", "basis.tsv", "local.json", "controls.zip"];
 
-/// The files, each in gzip.
 pub fn files(runtime: &Runtime) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let folder = tempfile::tempdir()?;
     with_default(NoSubscriber::new(), || write(folder.path(), runtime))?;
-    let packed = |name| {
-        let mut bytes = Vec::new();
-        GzEncoder::new(File::open(folder.path().join(name))?, Compression::new(4)).read_to_end(&mut bytes)?;
-        Ok((name, bytes))
-    };
-    FILES.into_iter().map(packed).collect()
+    FILES.into_iter().map(|name| Ok((name, std::fs::read(folder.path().join(name))?))).collect()
 }
 
 fn write(folder: &Path, runtime: &Runtime) -> Result<()> {
