@@ -109,11 +109,11 @@ def held_out_chi_square(folder: Path, clusters: int) -> float:
     return statistics.fmean(chi_squares)
 
 
-def match(tessera: Path, folder: Path) -> Outcome | str:
+def match(tessera: Path, folder: Path, build: str = "GRCh37") -> Outcome | str:
     """Return the outcome, or the reason for a refusal."""
     cases = "--vcf cases.vcf.gz --local local.json"
     sites = "--sites sites.txt" if (folder / "sites.txt").exists() else ""
-    run(folder, tessera, f"pool build --plink rest --build GRCh37 --out pool {sites}")
+    run(folder, tessera, f"pool build --plink rest --build {build} --out pool {sites}")
     run(folder, tessera, f"cases prepare {cases} --basis pool/basis.tsv --out cases.yaml")
     try:
         run(folder, tessera, "match --pool pool --summary cases.yaml --out controls.zip")
@@ -126,7 +126,9 @@ def match(tessera: Path, folder: Path) -> Outcome | str:
     dropped = json.loads((folder / "local.json").read_text())["dropped"]
     relatives = sum("kinship" in person["reason"] for person in dropped)
     unrelated = len((folder / "cases.txt").read_text().split()) - relatives
-    return Outcome(result["controls"], held_out_chi_square(folder, len(result["clusters"])), result["cases"] / unrelated)
+    return Outcome(
+        result["controls"], held_out_chi_square(folder, len(result["clusters"])), result["cases"] / unrelated
+    )
 
 
 def check_page(tessera: Path, folder: Path) -> str:

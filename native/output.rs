@@ -69,6 +69,15 @@ pub fn create_private(path: &Path) -> std::io::Result<fs::File> {
     options.write(true).create_new(true).open(path)
 }
 
+/// A folder that exists keeps its permissions, since it may hold other things.
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
 /// The context for a failed write, which names the result and not its hidden place.
 pub fn unwritable(destination: &Path) -> String {
     format!("{}: cannot be written", destination.display())

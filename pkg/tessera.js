@@ -326,6 +326,10 @@ let wasm_bindgen = (function(exports) {
                 const ret = new FileReaderSync();
                 return ret;
             }, arguments); },
+            __wbg_new_839159fdf1179269: function(arg0) {
+                const ret = new ArrayBuffer(arg0 >>> 0);
+                return ret;
+            },
             __wbg_noteFault_702b816a1cb98bf2: function(arg0, arg1) {
                 noteFault(getStringFromWasm0(arg0, arg1));
             },

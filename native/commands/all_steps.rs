@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tessera::gwas::step1::Step1;
-use tessera::gwas::step2::{Hit, Step2};
+use tessera::gwas::step2::Hit;
 use tessera::gwas::{Notes, VariantFilter};
 
 use super::gwas_inputs::{Inputs, read_optional_list};
@@ -43,17 +43,8 @@ impl Args {
         let mut notes = Notes::default();
         let (cohort, genotypes) = self.inputs.load(self.tests.impute, runtime.simd, &mut notes)?;
         // Step 2 is planned first, so that what is wrong with its inputs shows before step 1's long work.
-        let (ancestry, options) =
-            (self.tests.local_ancestry(&cohort, &genotypes)?, self.tests.options(self.block_size2));
-        let ids = read_optional_list(self.variant_file2.as_deref())?;
-        let mut step2 = Step2::new(
-            &cohort,
-            &genotypes,
-            &ancestry,
-            self.tests.filter(ids.as_deref()),
-            &options,
-            &mut notes,
-        )?;
+        let plan = self.tests.plan(self.block_size2, self.variant_file2.as_deref(), &cohort, &genotypes)?;
+        let mut step2 = plan.step2(&cohort, &genotypes, &mut notes)?;
         let folder = self.tests.results_folder(&step2, &self.inputs)?;
 
         let predictions = {

@@ -12,6 +12,7 @@ use tessera::formats::basis::Basis;
 use tessera::formats::text::Lines;
 
 use crate::output::{Staging, ensure_not_input, unwritable};
+use crate::server::hex;
 use crate::terminal::Runtime;
 
 const TEMPLATE: &str = include_str!("../../www/index.html");
@@ -102,6 +103,5 @@ fn packed(bytes: &[u8]) -> Result<String> {
 }
 
 fn sha256(parts: &[&[u8]]) -> String {
-    let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
-    hash.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize())
 }

@@ -1,6 +1,6 @@
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::BufWriter;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::builder::RangedU64ValueParser;
@@ -14,7 +14,7 @@ use tessera::formats::text::Lines;
 use tessera::genome::Build;
 
 use crate::input::open_vcf;
-use crate::output::{Staging, create_private, ensure_not_input, unwritable};
+use crate::output::{Staging, create_private, create_private_folder, ensure_not_input, unwritable};
 use crate::terminal::Runtime;
 
 /// Build a pool of controls, and the basis to publish
@@ -107,13 +107,4 @@ impl Args {
         tracing::info!("Give {} to the clinics. The rest of the folder is private", basis_path.display());
         Ok(())
     }
-}
-
-/// A folder that exists keeps its permissions, since it may hold other things.
-fn create_private_folder(path: &Path) -> std::io::Result<()> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

@@ -120,7 +120,7 @@ fn parse_autosome(name: &str) -> Result<Chromosome, &'static str> {
 }
 
 impl TestArgs {
-    pub fn options(&self, block_size: Option<NonZeroUsize>) -> Options {
+    fn options(&self, block_size: Option<NonZeroUsize>) -> Options {
         let defaults = Options::default();
         Options {
             test: self.test_type,
@@ -138,27 +138,50 @@ impl TestArgs {
         }
     }
 
-    pub fn filter<'a>(&self, ids: Option<&'a [String]>) -> VariantFilter<'a> {
-        VariantFilter { ids, chromosome: self.chrom }
-    }
-
-    pub fn local_ancestry(&self, cohort: &Cohort, genotypes: &Genotypes) -> Result<LocalAncestry> {
+    pub fn plan(
+        &self,
+        block_size: Option<NonZeroUsize>,
+        variant_file: Option<&Path>,
+        cohort: &Cohort,
+        genotypes: &Genotypes,
+    ) -> Result<Plan> {
         let names = self
             .ancestries
             .as_ref()
             .map(|names| names.split(',').map(|name| name.trim().to_owned()).collect());
-        Ok(LocalAncestry::new(
-            given_or_listed(&self.lanc, self.lanc_list.as_deref())?,
-            names,
-            cohort,
-            genotypes,
-        )?)
+        let paths = given_or_listed(&self.lanc, self.lanc_list.as_deref())?;
+        Ok(Plan {
+            ancestry: LocalAncestry::new(paths, names, cohort, genotypes)?,
+            options: self.options(block_size),
+            ids: read_optional_list(variant_file)?,
+            chromosome: self.chrom,
+        })
     }
 
     /// Checks, before any long work, that the results will have a place and the run its memory.
     pub fn results_folder(&self, step2: &Step2, inputs: &Inputs) -> Result<ResultsFolder<'_>> {
         step2.check_memory(inputs.memory_bytes())?;
         ResultsFolder::check(&self.output.outdir, self.output.overwrite, &step2.folders(), inputs.tables())
+    }
+}
+
+/// What a [`Step2`] borrows, besides the cohort and its genotypes.
+pub struct Plan {
+    ancestry: LocalAncestry,
+    options: Options,
+    ids: Option<Vec<String>>,
+    chromosome: Option<Chromosome>,
+}
+
+impl Plan {
+    pub fn step2<'a>(
+        &'a self,
+        cohort: &'a Cohort,
+        genotypes: &'a Genotypes,
+        notes: &mut Notes,
+    ) -> Result<Step2<'a>> {
+        let filter = VariantFilter { ids: self.ids.as_deref(), chromosome: self.chromosome };
+        Ok(Step2::new(cohort, genotypes, &self.ancestry, filter, &self.options, notes)?)
     }
 }
 
@@ -222,17 +245,8 @@ impl Args {
     pub fn run(self, runtime: &Runtime) -> Result<()> {
         let mut notes = Notes::default();
         let (cohort, genotypes) = self.inputs.load(self.tests.impute, runtime.simd, &mut notes)?;
-        let (ancestry, options) =
-            (self.tests.local_ancestry(&cohort, &genotypes)?, self.tests.options(self.block_size));
-        let ids = read_optional_list(self.variant_file.as_deref())?;
-        let mut step2 = Step2::new(
-            &cohort,
-            &genotypes,
-            &ancestry,
-            self.tests.filter(ids.as_deref()),
-            &options,
-            &mut notes,
-        )?;
+        let plan = self.tests.plan(self.block_size, self.variant_file.as_deref(), &cohort, &genotypes)?;
+        let mut step2 = plan.step2(&cohort, &genotypes, &mut notes)?;
         if let Some(prefix) = &self.step1_prefix {
             let (predictions, source) = read_predictions(prefix, &cohort)?;
             step2.condition_on(predictions, &source)?;

@@ -150,6 +150,6 @@ fn cryptography() -> Arc<crypto::CryptoProvider> {
     crypto::ring::default_provider().into()
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -77,6 +77,9 @@ impl Cohort {
         let passing = count(|found| found > Presence::Assumed);
         let present = passing + count(|found| matches!(found, Presence::FailsFilter | Presence::Repeated));
         let advice = match () {
+            _ if 50 * present < presence.len().min(self.scan.records as usize) => {
+                "So small an overlap points to the wrong genome build: ask for a basis of this file's build"
+            }
             _ if present < least && self.coverage.regions.is_some() => {
                 "Is its genome build, or that of the regions, another than the basis's?"
             }

@@ -26,6 +26,9 @@ pub fn listed(mut ids: Lines, source: &Source) -> Result<Vec<usize>> {
                 .ok_or_else(|| line.error(format!("nobody in the pool has the ID {}", quoted(id))))?,
         );
     }
+    if wanted.is_empty() {
+        return Err(ids.error("lists nobody"));
+    }
     Ok((0..source.people.len()).filter(|&person| wanted.contains(&*source.people[person])).collect())
 }
 

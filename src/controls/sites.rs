@@ -53,6 +53,9 @@ pub fn listed(mut ids: Lines, source: &Source) -> Result<(Vec<usize>, usize)> {
     sites.sort_unstable();
     sites.dedup();
     let asked_for = sites.len() + unfit;
+    if asked_for == 0 {
+        return Err(ids.error("lists no sites"));
+    }
     Ok((sites, asked_for))
 }
 

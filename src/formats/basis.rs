@@ -106,7 +106,7 @@ impl Basis {
                     return Err(line.error(format!("a basis has at most {} sites", Self::MAX_SITES)));
                 }
                 basis.sites.push(site);
-            } else if line.text.to_ascii_lowercase().split_ascii_whitespace().eq(COLUMNS.split('\t')) {
+            } else if fields(&line.text.to_ascii_lowercase()).eq(COLUMNS.split('\t')) {
                 has_header = true;
             } else {
                 return Err(
@@ -140,8 +140,13 @@ impl Basis {
     }
 }
 
+/// R quotes text by default.
+fn fields(line: &str) -> impl Iterator<Item = &str> {
+    line.split_ascii_whitespace().map(|field| field.trim_matches('"'))
+}
+
 fn parse_site(line: Line) -> Result<Site> {
-    let fields: Vec<&str> = line.text.split_ascii_whitespace().collect();
+    let fields: Vec<&str> = fields(line.text).collect();
     let Some((&variant, numbers)) =
         fields.split_first_chunk().filter(|(_, rest)| rest.len() == 1 + COMPONENTS)
     else {

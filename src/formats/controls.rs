@@ -87,7 +87,7 @@ impl Table {
         manifest: &Manifest,
         mut visit: impl FnMut(&[&str], &[u32]) -> Result<(), String>,
     ) -> Result<()> {
-        let table = archive.by_name(self.name).map_err(|cause| other_kind(file, cause))?;
+        let table = archive.by_name(self.name).map_err(|_| other_kind(file))?;
         let stated_length = table.size();
         if stated_length > length.saturating_mul(MAX_EXPANSION) {
             return Err(Error::in_file(file, format!("expands more than {MAX_EXPANSION} times, the limit")));
@@ -115,8 +115,11 @@ impl Table {
     }
 }
 
-fn other_kind(file: &str, cause: impl Display) -> Error {
-    Error::in_file(file, format!("this is not {}, or it is truncated: {cause}", FORMAT.description))
+fn other_kind(file: &str) -> Error {
+    Error::in_file(
+        file,
+        format!("this is not {} (controls.zip, still zipped), or it is truncated", FORMAT.description),
+    )
 }
 
 pub struct Controls {
@@ -152,10 +155,10 @@ impl Controls {
     }
 
     pub fn read(file: &str, mut stream: impl Read + Seek) -> Result<Self> {
-        let source = (file, stream.seek(SeekFrom::End(0)).map_err(|cause| other_kind(file, cause))?);
-        let mut archive = ZipArchive::new(stream).map_err(|cause| other_kind(file, cause))?;
+        let source = (file, stream.seek(SeekFrom::End(0)).map_err(|_| other_kind(file))?);
+        let mut archive = ZipArchive::new(stream).map_err(|_| other_kind(file))?;
         let manifest: Manifest =
-            FORMAT.read_json(file, archive.by_name(MANIFEST).map_err(|cause| other_kind(file, cause))?)?;
+            FORMAT.read_json(file, archive.by_name(MANIFEST).map_err(|_| other_kind(file))?)?;
         let sizes: Vec<u32> = manifest.set_sizes().collect();
         if sizes.len() > MAX_SETS || sizes.iter().any(|size| !(1..=MAX_SET_SIZE).contains(size)) {
             return Err(Error::in_file(

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use js_sys::{Function, Uint8Array};
+use js_sys::{ArrayBuffer, Function, Uint8Array};
 use wasm_bindgen::JsValue;
 use web_sys::{File, FileReaderSync};
 
@@ -12,6 +12,10 @@ use crate::{Error, Result};
 
 /// Each read is a round trip to the browser's process, so reads are large.
 const READ_BYTES: usize = 8 << 20;
+
+/// Chromium lets gigabytes of used slices pile up in a busy worker. An untouched buffer of this size takes no
+/// memory, and makes it collect them.
+const COLLECTOR_BAIT_BYTES: u32 = 64 << 20;
 
 pub fn open(file: &File) -> Result<BufReader<FileStream>> {
     open_metered(file, None)
@@ -47,12 +51,12 @@ impl Read for FileStream {
             return Ok(0);
         }
         let slice = self.file.slice_with_f64_and_f64(self.offset as f64, end as f64).map_err(unreadable)?;
-        let copy = self.reader.read_as_array_buffer(&slice).map_err(unreadable)?;
-        let bytes = Uint8Array::new(&copy);
+        let bytes = Uint8Array::new(&self.reader.read_as_array_buffer(&slice).map_err(unreadable)?.into());
         let length = bytes.length() as usize;
         bytes.copy_to(&mut buffer[..length]);
-        // This frees it now. A busy worker's garbage collector would let gigabytes of them pile up.
-        let _ = copy.transfer_with_length(0);
+        if length == READ_BYTES {
+            drop(ArrayBuffer::new(COLLECTOR_BAIT_BYTES));
+        }
         self.offset += length as u64;
         if let Some(progress) = &self.progress {
             progress.call1(&JsValue::NULL, &length.into()).map_err(unreadable)?;

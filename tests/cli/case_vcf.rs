@@ -81,6 +81,8 @@ fn every_spelling_of_the_same_cases_gives_the_same_summary() {
         basis.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\r\n"),
     );
     check("cases.vcf", "a bare basis");
+    folder.write("pool/basis.tsv", basis.replace("chrom\t", "\"chrom\"\t").replace("\tA\t", "\t\"A\"\t"));
+    check("cases.vcf", "a basis with quotes");
 }
 
 #[test]

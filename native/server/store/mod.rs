@@ -7,7 +7,7 @@ mod audit;
 mod jobs;
 mod tokens;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -18,7 +18,7 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use serde::Serialize;
 
 use super::lock;
-use crate::output::create_private;
+use crate::output::{create_private, create_private_folder};
 pub use jobs::{Claim, Quotas, Submission};
 pub use tokens::TokenId;
 
@@ -36,10 +36,8 @@ pub struct Store {
 
 impl Store {
     pub fn open_or_create(folder: &Path) -> Result<Self> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let created = builder.recursive(true).create(folder.join(RESULTS));
+        let created =
+            create_private_folder(folder).and_then(|()| create_private_folder(&folder.join(RESULTS)));
         match created.and_then(|()| create_private(&folder.join(DATABASE))) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                 Err(error).with_context(|| format!("{}: cannot hold a server's state", folder.display()))

@@ -1,7 +1,7 @@
 //! PLINK 2's `.pgen` and PLINK 1's `.bed`, after `pgen_spec` in the plink-ng repository.
 //!
-//! [`index`] finds each record. A record opens with its [`main_track`], which sorts people into four
-//! categories; [`multiallelic`] patches and [`phase`] may follow. Dosage tracks come after those and are
+//! `index` finds each record. A record opens with its `main_track`, which sorts people into four
+//! categories; `multiallelic` patches and `phase` may follow. Dosage tracks come after those and are
 //! never read: a dosage too uncertain for a hard call is a missing call.
 
 mod cursor;

@@ -1,7 +1,7 @@
 //! Step 2's results: a row per variant and trait, as Parquet, TSV or GWAS-SSF.
 //!
-//! [`columns`] is the one list of what a row holds. A run writes its results in parts, which
-//! [`assemble`] turns into the files that users see.
+//! `columns` is the one list of what a row holds. A run writes its results in parts, which
+//! `assemble` turns into the files that users see.
 
 mod columns;
 mod part;
