@@ -35,6 +35,7 @@ from pgenlib import PgenReader
 from scipy.stats import chi2
 
 TOLERANCE = 1e-3
+SEEDS = 3
 SMALL = "--samples 3000 --chromosomes 4 --variants 1000 --traits 3 --min-maf 0.03 --causal 60 --seed 11"
 ANCESTRIES = ("EUR", "AMR", "AFR")
 
@@ -156,7 +157,8 @@ def on_real_genotypes(args: argparse.Namespace) -> None:
 def cauchy_error(frame: pd.DataFrame) -> float:
     """How far a program's LOG10P_CCT is from the combination of its own two tests, where that has digits."""
     tangents = np.tan(np.pi * (0.5 - 10 ** frame[["LOG10P_HET", "LOG10P_HOM"]]))
-    expected = np.log10(0.5 - np.arctan(tangents.mean(axis=1, skipna=False)) / np.pi)
+    with np.errstate(divide="ignore"):
+        expected = np.log10(0.5 - np.arctan(tangents.mean(axis=1, skipna=False)) / np.pi)
     return float((frame["LOG10P_CCT"] - expected)[expected > -10].abs().max())
 
 
@@ -206,13 +208,13 @@ def prediction_accuracy(args: argparse.Namespace) -> Iterator[list[object]]:
     covariates = read_table(cohort.table("covar")).assign(one=1.0).to_numpy()
     target = read_table(cohort.table("qt"))
     target -= covariates @ np.linalg.lstsq(covariates, target, rcond=None)[0]
-    for traits, loocv, seeds in (("qt", [], 3), ("bt", [], 3), ("qt_missing", [], 1), ("bt", ["--loocv"], 1)):
-        runs = [[*cohort.step1(traits), *loocv, "--seed", 100 + index] for index in range(seeds)]
+    for traits, loocv in (("qt", []), ("bt", []), ("qt_missing", []), ("bt", ["--loocv"])):
+        runs = [[*cohort.step1(traits), *loocv, "--seed", 100 + index] for index in range(SEEDS)]
         ours, theirs = np.mean([squared_correlations(args, flags, target) for flags in runs], axis=0)
         name = " ".join([traits, *loocv])
         yield [
             name,
-            seeds,
+            SEEDS,
             f"{ours:.4f}",
             f"{theirs:.4f}",
             f"{ours / theirs:.3f}",
@@ -223,8 +225,19 @@ def prediction_accuracy(args: argparse.Namespace) -> Iterator[list[object]]:
 def against_agricola(args: argparse.Namespace) -> None:
     header = ["Mode", "Rows", "Worst chi-square error", "Worst error of LOG10P_CCT", "Passes"]
     print_table(header, agricola_p_values(args, simulate(args, "small", SMALL)))
+
+
+def predictions(args: argparse.Namespace) -> None:
     print_table(["Traits", "Seeds", "Our R²", "agricola's", "Ratio", "Passes"], prediction_accuracy(args))
 
 
 if __name__ == "__main__":
-    main(__doc__, {"oracle": against_oracle, "real": on_real_genotypes, "agricola": against_agricola})
+    main(
+        __doc__,
+        {
+            "oracle": against_oracle,
+            "real": on_real_genotypes,
+            "agricola": against_agricola,
+            "predictions": predictions,
+        },
+    )

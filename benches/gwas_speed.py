@@ -69,6 +69,7 @@ def plink2(args: argparse.Namespace, cohort: Cohort, traits: str) -> Cost:
         "--covar",
         cohort.table("covar"),
         "--covar-variance-standardize",
+        *(["--1"] if traits == "bt" else []),
     ]
     return cost(
         args, "plink2", "--pfile", cohort.genotypes, *tables, "--glm", "hide-covar", "--threads", THREADS
@@ -184,7 +185,7 @@ def width_rows(args: argparse.Namespace) -> Iterator[list[object]]:
         ("Binary", cohort, "bt", [], False),
         ("Binary, 1% missing calls", with_missing_calls(cohort, 0.01), "bt", [], False),
         ("Binary, `--no-adjust-lanc`", cohort, "bt", ["--no-adjust-lanc"], False),
-        ("Binary, Wald", cohort, "bt", ["--test-type=wald"], False),
+        ("Binary, Wald", cohort, "bt", ["--test-type=wald"], True),
         ("Binary, Firth", cohort, "bt", ["--correction=firth"], False),
     ]
     for name, each, traits, flags, has_peer in cases:

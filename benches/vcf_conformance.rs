@@ -54,13 +54,13 @@ fn bcftools(words: &[&str], path: &Path) -> Result<String> {
 fn theirs(path: &Path) -> Result<Vec<Record>> {
     let shown = bcftools(&["view"], path)?;
     let has_vep = shown.contains("##INFO=<ID=CSQ") && shown.contains("|Consequence|");
-    let vep = has_vep.then(|| bcftools(&["+split-vep", "-X", "-f", "%Consequence\t%SYMBOL\t%Gene\n"], path));
+    let vep = has_vep.then(|| bcftools(&["+split-vep", "-f", "%Consequence\t%SYMBOL\t%Gene\n"], path));
     let vep = vep.transpose()?.unwrap_or_default();
     let mut vep = vep.lines();
     let record = |line: &str| {
         let columns: Vec<&str> = line.split('\t').collect();
         let mut entries: Vec<[&str; 3]> = Vec::new();
-        if let Some(line) = vep.next() {
+        if let Some(line) = columns[7].contains("CSQ=").then(|| vep.next()).flatten() {
             let fields: Vec<Vec<&str>> = line.split('\t').map(|list| list.split(',').collect()).collect();
             entries.extend((0..fields[0].len()).map(|entry| [0, 1, 2].map(|field| fields[field][entry])));
         } else if let Some(list) = columns[7].split(';').find_map(|entry| entry.strip_prefix("ANN=")) {
@@ -72,7 +72,11 @@ fn theirs(path: &Path) -> Result<Vec<Record>> {
             let gene = if ["", "."].contains(symbol) { id } else { symbol };
             terms.split('&').filter_map(|term| Some((gene.to_string(), Class::of_term(term.as_bytes())?)))
         });
-        let calls = columns.iter().skip(9).map(|column| call(columns[8], column)).collect();
+        let calls = columns.iter().skip(9).map(|column| call(columns[8], column));
+        // A call of the ALT "." names no allele.
+        let calls = calls
+            .map(|call| if columns[4] == "." && call.0 > Some([0, 0]) { (None, None) } else { call })
+            .collect();
         Ok(Record { position: columns[1].parse()?, calls, worst: most_severe(classes) })
     };
     shown.lines().filter(|line| !line.starts_with('#')).map(record).collect()

@@ -29,6 +29,16 @@ enum Key {
 impl Record<'_> {
     /// Refills `calls`, in the header's order.
     pub fn read_calls(&self, calls: &mut Vec<Call>) -> Result<()> {
+        let alternates = self.alternate_alleles().count() as u32;
+        self.parse_calls(alternates.max(1), calls)?;
+        // An ALT of "." may be called, and is then an allele that nobody knows.
+        for call in calls.iter_mut().filter(|call| alternates == 0 && call.alleles > Some([0, 0])) {
+            (call.alleles, call.is_partial) = (None, true);
+        }
+        Ok(())
+    }
+
+    fn parse_calls(&self, last_allele: u32, calls: &mut Vec<Call>) -> Result<()> {
         let mut keys: Vec<Key> = (self.format.split(|&byte| byte == b':'))
             .map(|key| match key {
                 b"GT" => Key::Genotype,
@@ -45,7 +55,6 @@ impl Record<'_> {
             return Ok(());
         }
         while keys.pop_if(|key| *key == Key::Other).is_some() {}
-        let last_allele = self.alternate_alleles().count() as u32;
 
         if self.is_binary {
             let read =
@@ -174,7 +183,7 @@ mod tests {
 
     #[test]
     fn what_the_specification_allows_is_read() {
-        assert_eq!(calls("GT\t0/0\t0|1").unwrap()[1].alleles, Some([0, 1]));
+        assert_eq!(calls("GT:DP\t0/0:8\t0|1:30").unwrap()[1].alleles, Some([0, 1]));
         assert_eq!(calls("DS\t0\t1").unwrap(), [Call { is_partial: true, ..Call::default() }; 2]);
         let sites = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n1\t5\t.\tA\tC\t.\t.\tAC=1\n";
         assert_eq!(
@@ -191,6 +200,7 @@ mod tests {
             ("GT\t0/0\n", "the header names 2 people, but the record has 1"),
             ("GT\t0/0\t0/0\t0/0\n", "the header names 2 people, but the record has 3"),
             ("GT\t0/0\t0", "the file is truncated"),
+            ("GT:DP:GQ\t0/0:30:99\t0/0:30", "the file is truncated"),
             ("GT:DP\t0/0:30\t0/0:3", "the file is truncated"),
         ] {
             let message = calls(record).unwrap_err().to_string();

@@ -102,8 +102,13 @@ impl<'a> Reader<'a> {
                 format!("has a record over the limit of {} MiB", MAX_LINE_BYTES >> 20),
             ));
         }
-        self.line.resize(length as usize, 0);
-        self.text.read_exact(&mut self.line).map_err(|cause| unreadable(&self.file, cause))
+        // The buffer grows with what arrives, not with what a damaged length claims.
+        self.line.clear();
+        match self.text.by_ref().take(length).read_to_end(&mut self.line) {
+            Ok(found) if found as u64 == length => Ok(()),
+            Ok(_) => Err(Error::in_file(&self.file, TRUNCATED)),
+            Err(cause) => Err(unreadable(&self.file, cause)),
+        }
     }
 
     fn read_header_lines(&mut self) -> Result<()> {
@@ -148,7 +153,7 @@ impl<'a> Reader<'a> {
                 self.line.push(b'\n');
                 let cause = "the file is truncated: its last line has no line end. Copy it again, or end that line if you typed it";
                 return self
-                    .is_surely_whole()
+                    .looks_whole()
                     .then_some(true)
                     .ok_or_else(|| Error::on_line(&self.file, self.line_number, cause));
             }
@@ -171,15 +176,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Of a last line without a line end, in which a last depth of 3 may have been 30.
-    fn is_surely_whole(&self) -> bool {
+    /// Of a last line without a line end, which some tools write: whether it has every column and field, and
+    /// ends in a value that shows no cut. A last depth of 3 may have been 30.
+    fn looks_whole(&self) -> bool {
         let columns: Vec<&[u8]> = self.line.trim_ascii_end().split(|&byte| byte == b'\t').collect();
+        let Some(&[format, .., last]) = columns.get(SITE_COLUMNS..) else { return false };
+        let [keys, fields] = [format, last].map(|column| Vec::from_iter(column.split(|&byte| byte == b':')));
+        let value = fields[fields.len() - 1];
+        let least_length = match keys[keys.len() - 1] {
+            b"GT" => 3,
+            b"DP" | b"GQ" | b"MIN_DP" => 2,
+            _ => 1,
+        };
         columns.len() == FIXED_COLUMNS.len() + self.samples.len()
-            && match columns[SITE_COLUMNS..] {
-                [b"GT", .., [_, b'/' | b'|', _]] => true,
-                [format, _, ..] => !format.starts_with(b"GT"),
-                _ => false,
-            }
+            && fields.len() == keys.len()
+            && value.len() >= least_length
+            && !value.ends_with(b",")
     }
 
     /// Leaves a BCF's record in `line` and its fixed columns beside the dictionary. Returns where its calls start.
