@@ -35,7 +35,7 @@ pub struct Args {
     /// Take the largest set of controls whose λ is at most this, or else the one with the least λ
     #[arg(long, value_name = "LAMBDA", default_value_t = Limits::DEFAULT.soft, value_parser = lambda)]
     soft_lambda: f64,
-    /// Accept no set whose λ is above this
+    /// Accept no set whose λ is above this, or within two standard errors (at most 0.05) below it
     #[arg(long, value_name = "LAMBDA", default_value_t = Limits::DEFAULT.hard, value_parser = lambda)]
     hard_lambda: f64,
 }

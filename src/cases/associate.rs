@@ -63,11 +63,8 @@ pub fn associate(
     }
     let inflation = inflation(tables.chi_squares(&gauges, &groups))?;
     let verdict = match inflation.lambda {
-        lambda if lambda > limits.hard => {
-            return Err(refuse(format!(
-                "together the clusters have λ = {lambda:.3}, above the limit of {}",
-                limits.hard
-            )));
+        _ if !limits.accepts(inflation) => {
+            return Err(refuse(format!("together the clusters have {}", limits.refusal(inflation))));
         }
         lambda if lambda > limits.soft => Verdict::Inflated,
         _ if is_verified => Verdict::Calibrated,

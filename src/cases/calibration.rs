@@ -48,9 +48,9 @@ impl Choice {
 
     /// Why no set is in use.
     pub fn failure(&self, limits: Limits) -> String {
-        let least = self.sets.iter().map(|set| set.inflation.lambda).min_by(f64::total_cmp);
-        let cause = least.map_or("the pool has too few controls near it".to_owned(), |lambda| {
-            format!("its best set has λ = {lambda:.3}, above the limit of {}", limits.hard)
+        let least = self.sets.iter().map(|set| set.inflation).min_by(|a, b| a.lambda.total_cmp(&b.lambda));
+        let cause = least.map_or("the pool has too few controls near it".to_owned(), |least| {
+            format!("its best set has {}", limits.refusal(least))
         });
         format!("{} ({} cases): {cause}", self.name, self.cases)
     }
@@ -110,7 +110,7 @@ mod tests {
                     name: String::new(),
                     cases: 20,
                     sets,
-                    chosen: Limits::DEFAULT.choose(&[lambda]),
+                    chosen: Limits::DEFAULT.choose(&[inflation]),
                 })
             };
             let choices = choose_along(&tree, Limits::DEFAULT, &choose).unwrap();

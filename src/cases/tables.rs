@@ -256,7 +256,7 @@ impl<'a> Tables<'a> {
             let [Group { controls, columns, .. }] = group;
             sets.push(Candidate { controls, inflation, columns });
         }
-        let chosen = limits.choose(&sets.iter().map(|set| set.inflation.lambda).collect::<Vec<_>>());
+        let chosen = limits.choose(&sets.iter().map(|set| set.inflation).collect::<Vec<_>>());
         let clusters = || self.local.clusters.iter().filter(|cluster| ids.contains(&cluster.id));
         let name = clusters().map(|cluster| &*cluster.name).collect::<Vec<_>>().join(" with ");
         let cases = clusters().map(|cluster| cluster.members.len() as u32).sum();

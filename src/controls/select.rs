@@ -16,8 +16,11 @@ use crate::stats::platform::Patterns;
 use crate::stats::trend::Stratum;
 use crate::{Error, Result};
 
-/// A cell is admitted if its median squared Mahalanobis distance is within this. A case's is about 10.
-/// It must reach the source populations of admixed cases, which balance each other.
+/// A cluster needs a set's worth of people in cells whose median squared Mahalanobis distance is within this.
+/// A case's is about 10.
+const NEAR: f64 = 60.0;
+/// Then cells are admitted up to here, which reaches the source populations of admixed cases. Those balance
+/// each other.
 const MAX_DISTANCE: f64 = 120.0;
 
 /// Only [`select`] makes one, so nothing is released but unions of whole cells.
@@ -61,6 +64,13 @@ pub fn select(pool: &Pool, summary: &Summary, file: &str) -> Result<Selection> {
         if let Some((cluster, (_, whitened))) = nearest.filter(|(_, (distance, _))| *distance <= MAX_DISTANCE)
         {
             admitted[cluster].push((cell.as_slice(), whitened));
+        }
+    }
+
+    for cells in &mut admitted {
+        let near = cells.iter().filter(|(_, whitened)| median_distance(whitened) <= NEAR);
+        if near.map(|(cell, _)| cell.len()).sum::<usize>() < MIN_SET {
+            cells.clear();
         }
     }
 
@@ -126,17 +136,16 @@ fn arrange(
 
 /// The clinic's choice, made here on the matching sites from a summary with counts.
 fn choose(pool: &Pool, request: &Request, cluster: &Cluster, order: &[usize], sets: &[u32]) -> Option<usize> {
-    let lambda = |&size: &u32| {
+    let inflation = |&size: &u32| {
         let members = bits::from_members(pool.manifest.people, order[..size as usize].iter().copied());
         let strata = request.sites.iter().map(|&(listed, site)| Stratum {
             cases: cluster.counts[listed],
             controls: pool.dosages[site].count(&members, size),
         });
         let called = strata.filter(|stratum| stratum.cases.people() > 0 && stratum.controls.people() > 0);
-        let inflation = Inflation::of(called.filter_map(|stratum| common_chi_square(&[stratum])).collect());
-        inflation.map_or(f64::INFINITY, |inflation| inflation.lambda)
+        Inflation::of(called.filter_map(|stratum| common_chi_square(&[stratum])).collect())
     };
-    Limits::DEFAULT.choose(&sets.iter().map(lambda).collect::<Vec<_>>())
+    Limits::DEFAULT.choose(&sets.iter().map_while(inflation).collect::<Vec<_>>())
 }
 
 fn median_distance(whitened: &[Point]) -> f64 {

@@ -55,11 +55,26 @@ pub struct Limits {
 impl Limits {
     pub const DEFAULT: Self = Self { soft: 1.05, hard: 1.3 };
 
+    /// An estimate just under the hard limit is as likely as not to stand for a λ above it.
+    pub fn accepts(self, Inflation { lambda, standard_error, .. }: Inflation) -> bool {
+        /// Or a gene panel's few variants would have it refused by chance.
+        const MAX_MARGIN: f64 = 0.05;
+        lambda <= self.soft.min(self.hard) || lambda + MAX_MARGIN.min(2.0 * standard_error) <= self.hard
+    }
+
     /// Picks among nested sets, smallest first: the largest within the soft limit, else the least inflated.
-    pub fn choose(self, lambdas: &[f64]) -> Option<usize> {
-        let least = || (0..lambdas.len()).min_by(|&a, &b| lambdas[a].total_cmp(&lambdas[b]));
-        let chosen = lambdas.iter().rposition(|&lambda| lambda <= self.soft.min(self.hard)).or_else(least)?;
-        (lambdas[chosen] <= self.hard).then_some(chosen)
+    pub fn choose(self, sets: &[Inflation]) -> Option<usize> {
+        let least = || (0..sets.len()).min_by(|&a, &b| sets[a].lambda.total_cmp(&sets[b].lambda));
+        let chosen = sets.iter().rposition(|set| set.lambda <= self.soft.min(self.hard)).or_else(least)?;
+        self.accepts(sets[chosen]).then_some(chosen)
+    }
+
+    /// Why it does not accept this.
+    pub fn refusal(self, found: Inflation) -> String {
+        format!(
+            "λ = {:.3} ± {:.3}, which is not safely under the limit of {}",
+            found.lambda, found.standard_error, self.hard
+        )
     }
 }
 
@@ -89,9 +104,13 @@ mod tests {
 
     #[test]
     fn the_largest_calibrated_set_wins_else_the_least_inflated() {
-        assert_eq!(Limits::DEFAULT.choose(&[1.0, 1.07, 1.04, 1.2]), Some(2));
-        assert_eq!(Limits::DEFAULT.choose(&[1.2, 1.1, 1.4]), Some(1));
-        assert_eq!(Limits::DEFAULT.choose(&[1.31, 2.0]), None);
-        assert_eq!(Limits::DEFAULT.choose(&[]), None);
+        let choose = |lambdas: &[f64]| {
+            let sets =
+                lambdas.iter().map(|&lambda| Inflation { lambda, standard_error: 0.02, variants: 5_000 });
+            Limits::DEFAULT.choose(&Vec::from_iter(sets))
+        };
+        assert_eq!(choose(&[1.0, 1.07, 1.04, 1.2]), Some(2));
+        assert_eq!(choose(&[1.28, 1.25, 1.4]), Some(1));
+        assert_eq!([choose(&[1.29, 2.0]), choose(&[])], [None; 2]);
     }
 }

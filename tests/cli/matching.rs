@@ -75,7 +75,7 @@ fn a_bias_outside_the_matching_sites_gets_exit_code_3_and_keeps_earlier_results(
         }
     });
     let biased = ASSOCIATE.replace("cases.vcf", "edited.vcf");
-    folder.tessera(&biased).fails(3, "above the limit of 1.3");
+    folder.tessera(&biased).fails(3, "not safely under the limit of 1.3");
     assert_eq!(folder.read("results/result.json"), before);
     folder.tessera(&format!("{biased} --hard-lambda 20")).succeeds();
     assert_eq!(result(&folder)["verdict"], "inflated");
