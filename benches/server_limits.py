@@ -46,7 +46,7 @@ def bad_summaries(study: Study) -> Iterator[tuple[str, str | bytes, str]]:
     yield "Aliases that expand 9^30 times", "a0: &a0 x\n" + laughs, "anchors"
     yield "400,000 tag directives", "".join(f"%TAG !t{n}! x\n" for n in range(400_000)), "%TAG"
     yield "1,000 times the clusters", yaml.replace(clusters, clusters * 1000), "64 clusters"
-    yield "300,000 more variants", yaml.replace("variants:\n", "variants:\n" + variants), "variants"
+    yield "300,000 more variants", yaml.replace("variants:\n", "variants:\n" + variants), "not a site"
     yield "A mean of NaN", study.with_first_mean(lambda _: ".nan"), "a number that is not"
     yield "An infinite mean", study.with_first_mean(lambda _: ".inf"), "a number that is not"
     yield "A singular covariance", diagonal(0), "too narrow"
