@@ -247,11 +247,15 @@ def scale_rows(args: argparse.Namespace) -> Iterator[list[object]]:
         simulate(args, "short", f"{SHORT} --cm 2"),
         simulate(args, "large", f"{SHORT} --cm 2 --samples 200000"),
     )
+    for cohort in (small, large):
+        cases = read_table(cohort.table("bt"))
+        write_table(cases.sample(frac=1, random_state=1).set_axis(cases.index), cohort.table("bt_shuffled"))
     for name, step, traits in (
         ("Step 1", ours1, "qt"),
         ("Step 2, quantitative", ours2, "qt"),
         ("Step 2, missing traits", ours2, "qt_missing"),
-        ("Step 2, binary", ours2, "bt"),
+        ("Step 2, binary, traits shuffled", ours2, "bt_shuffled"),
+        ("Step 2, binary, 200 causal variants", ours2, "bt"),
     ):
         few, many = (step(args, cohort, traits) for cohort in (small, large))
         microseconds = [f"{1e6 * each.seconds / SHORT_VARIANTS:.0f}" for each in (few, many)]

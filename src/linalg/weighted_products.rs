@@ -82,6 +82,19 @@ impl<T: Precision, const LANES: usize> Kernel<T, LANES> {
         roots: &[f64],
         products: &mut CrossProducts,
     ) {
+        products.reset(predictors, columns.len() - predictors);
+        self.accumulate(simd, columns, roots, products);
+    }
+
+    /// Adds more people to `products`.
+    pub fn accumulate(
+        &mut self,
+        simd: Simd,
+        columns: &[&[f64]],
+        roots: &[f64],
+        products: &mut CrossProducts,
+    ) {
+        let predictors = products.predictors();
         let width = columns.len() + TILE_COLUMNS;
         self.scaled.resize(width, [Vector::zeroed(); STEPS]);
         for (sums, length) in [(&mut self.sums, (predictors + TILE_ROWS) * width), (&mut self.squares, width)]
@@ -92,7 +105,6 @@ impl<T: Precision, const LANES: usize> Kernel<T, LANES> {
         simd.run(
             #[inline(always)]
             || {
-                products.reset(predictors, columns.len() - predictors);
                 for (start, roots) in (0..).step_by(SPAN).zip(roots.chunks(SPAN)) {
                     for (start, roots) in (start..).step_by(STEPS * LANES).zip(roots.chunks(STEPS * LANES)) {
                         self.scale(columns, start, roots);

@@ -1,5 +1,7 @@
 //! Logistic regression by Newton's method, with or without Firth's penalty.
 
+use std::ops::Range;
+
 use super::saddlepoint::Risks;
 use super::sigmoid::{BLOCK, Sigmoid, sum, sum_of_logarithms};
 use crate::linalg::{CrossProducts, RoughProducts, WeightedProducts};
@@ -15,6 +17,14 @@ const SMALL_STEP: f64 = 1e-4;
 const DISTINCT_SHARE: f64 = 2e-3;
 /// Keeps the weights above zero where a predictor separates cases from controls.
 const MAX_LOG_ODDS: f64 = 200.0;
+/// So many people's columns stay in the second-level cache between their log odds and their products.
+const CACHED_PEOPLE: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Weights {
+    Fresh,
+    Kept,
+}
 
 #[derive(Clone, Copy)]
 pub struct Model<'a> {
@@ -79,8 +89,7 @@ impl Logistic {
         self.step.clear();
         self.step.resize(coefficients.len(), 0.0);
         for _ in 0..MAX_ITERATIONS {
-            self.evaluate(model, coefficients);
-            self.regress(model, coefficients.len(), &mut is_exact);
+            self.regress(model, coefficients, Weights::Fresh, &mut is_exact);
             let objective = match penalty {
                 Penalty::None => self.deviance,
                 Penalty::Firth => self.deviance - self.information.ln_determinant(),
@@ -95,7 +104,7 @@ impl Logistic {
             accepted = objective;
             if penalty == Penalty::Firth {
                 self.add_pseudo_observations(model);
-                self.regress(model, coefficients.len(), &mut is_exact);
+                self.regress(model, coefficients, Weights::Kept, &mut is_exact);
             }
             let scores = self.information.predictors();
             self.information.solve(0, scores, &mut self.step);
@@ -116,8 +125,7 @@ impl Logistic {
             if is_done {
                 if penalty == Penalty::Firth {
                     // Standard errors come from the people alone, without their pseudo-observations.
-                    self.evaluate(model, coefficients);
-                    self.regress(model, coefficients.len(), &mut is_exact);
+                    self.regress(model, coefficients, Weights::Fresh, &mut is_exact);
                 }
                 return true;
             }
@@ -148,17 +156,14 @@ impl Logistic {
         &self.working
     }
 
-    fn evaluate(&mut self, model: Model, coefficients: &[f64]) {
-        let people = model.outcome.len();
-        for values in [&mut self.log_odds, &mut self.probabilities, &mut self.roots, &mut self.working] {
-            values.resize(people, 0.0);
-        }
-        self.deviance = self.simd.run(
+    /// Returns these people's deviance.
+    fn evaluate(&mut self, model: Model, coefficients: &[f64], people: Range<usize>) -> f64 {
+        self.simd.run(
             #[inline(always)]
             || {
                 let (mut normalizers, mut misses, mut loss) = ([1.0; BLOCK], [0.0; BLOCK], 0.0);
-                for start in (0..people).step_by(BLOCK) {
-                    let length = BLOCK.min(people - start);
+                for start in people.clone().step_by(BLOCK) {
+                    let length = BLOCK.min(people.end - start);
                     let log_odds = &mut self.log_odds[start..][..length];
                     log_odds.copy_from_slice(&model.offset[start..][..length]);
                     add_combination(log_odds, start, model.columns, coefficients);
@@ -182,20 +187,37 @@ impl Logistic {
                 }
                 2.0 * loss
             },
-        );
+        )
     }
 
     /// Once single precision has failed a fit, it stays with double.
-    fn regress(&mut self, model: Model, fitted: usize, is_exact: &mut bool) {
-        let columns: Vec<&[f64]> = model.columns.iter().copied().chain([&self.working[..]]).collect();
-        if !*is_exact {
-            self.rough.compute(self.simd, &columns, model.columns.len(), &self.roots, &mut self.information);
-            *is_exact = !self.information.is_well_conditioned(DISTINCT_SHARE);
+    fn regress(&mut self, model: Model, coefficients: &[f64], weights: Weights, is_exact: &mut bool) {
+        self.sum_information(model, coefficients, weights, *is_exact);
+        if !*is_exact && !self.information.is_well_conditioned(DISTINCT_SHARE) {
+            *is_exact = true;
+            self.sum_information(model, coefficients, Weights::Kept, true);
         }
-        if *is_exact {
-            self.exact.compute(self.simd, &columns, model.columns.len(), &self.roots, &mut self.information);
+        self.information.eliminate_independent(coefficients.len());
+    }
+
+    fn sum_information(&mut self, model: Model, coefficients: &[f64], weights: Weights, is_exact: bool) {
+        let (people, mut deviance) = (model.outcome.len(), 0.0);
+        for values in [&mut self.log_odds, &mut self.probabilities, &mut self.roots, &mut self.working] {
+            values.resize(people, 0.0);
         }
-        self.information.eliminate_independent(fitted);
+        self.information.reset(model.columns.len(), 1);
+        for span in (0..people).step_by(CACHED_PEOPLE).map(|start| start..people.min(start + CACHED_PEOPLE)) {
+            if weights == Weights::Fresh {
+                deviance += self.evaluate(model, coefficients, span.clone());
+                self.deviance = deviance;
+            }
+            let columns = model.columns.iter().copied().chain([&self.working[..]]);
+            let (columns, roots) = (Vec::from_iter(columns.map(|all| &all[span.clone()])), &self.roots[span]);
+            match is_exact {
+                true => self.exact.accumulate(self.simd, &columns, roots, &mut self.information),
+                false => self.rough.accumulate(self.simd, &columns, roots, &mut self.information),
+            }
+        }
     }
 
     /// Firth's equations are those of an ordinary fit in which each person, with leverage h, brings h/2 of
