@@ -1,6 +1,6 @@
 """Take published files through the whole matching path: SCoRe's bases, and cases and pools of other builds.
 
-Prints a table of docs/validation-matching.md, and exits with 1 if a check fails. Needs plink2.
+Prints a table of docs/validation.md, and exits with 1 if a check fails. Needs plink2.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 Cuts cases from 1000 Genomes exome genotypes, makes a pool of the rest, and runs the four commands at
 their defaults. Calibration is computed here from the frequencies in variants.tsv, not taken from
-result.json. Prints the table of docs/validation-matching.md, and exits with 1 if a check fails.
+result.json. Prints the table of docs/validation.md, and exits with 1 if a check fails.
 Needs plink2, and for the page Chromium and the packages that tests/run installs.
 """
 

@@ -2,7 +2,7 @@
 
 Each pool has four populations, 2,000 common variants and rare ones with 1 to 60 carriers. Relatives are
 searched for only with --relatives, since that step alone takes time in the square of the people.
-Prints the table of docs/validation-matching.md. Needs numpy.
+Prints the table of docs/performance.md. Needs numpy.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Time each matching command beside its nearest peer, on the same files and threads.
 
 The workload is PREFIX.pool.{bed,bim,fam}, PREFIX.sites.txt and PREFIX.cases.vcf.gz. Prints the table
-of docs/validation-matching.md, and exits with 1 if a target is missed. Needs plink2 and bgzip.
+of docs/performance.md, and exits with 1 if a target is missed. Needs plink2 and bgzip.
 """
 
 import argparse
