@@ -2,6 +2,7 @@
 
 use statrs::distribution::{Binomial, DiscreteCDF};
 
+use super::tails::chi_square_with_tail;
 use super::trend::{self, Stratum};
 use crate::genome::Counts;
 
@@ -18,15 +19,26 @@ pub fn power(cases: u32, controls: u32, frequency: f64, odds_ratios: &[f64], lev
             .max(copies.saturating_sub(people));
         Counts([people + twos - copies, copies - 2 * twos, twos])
     };
+    let critical = chi_square_with_tail(level.ln());
     let least_significant = |quantile: u32| {
         let (among_controls, share) =
             (alleles(controls, frequency), (f64::from(quantile) + 0.5) / f64::from(QUANTILES));
         let theirs = first_where(0, 2 * controls, |copies| among_controls.cdf(copies.into()) >= share);
         let as_many = (u64::from(theirs) * u64::from(cases) / u64::from(controls)) as u32;
-        first_where(as_many + 1, 2 * cases + 1, |copies| {
-            let stratum = Stratum { cases: genotypes(cases, copies), controls: genotypes(controls, theirs) };
-            trend::test(&[stratum]).is_some_and(|test| test.ln_p < level.ln())
-        })
+        let strata =
+            |copies| [Stratum { cases: genotypes(cases, copies), controls: genotypes(controls, theirs) }];
+        let is_found = |copies| trend::test(&strata(copies)).is_some_and(|test| test.ln_p < level.ln());
+        // The exact test is slow, so the search starts where the normal tail reaches the level.
+        let (least, end) = (as_many + 1, 2 * cases + 1);
+        let guess = first_where(least, end, |copies| trend::chi_square(&strata(copies)) > Some(critical));
+        let (mut low, mut high) = (guess, guess);
+        while low > least && is_found(low - 1) {
+            low = least.max(low.saturating_sub(guess - low + 1));
+        }
+        while high < end && !is_found(high) {
+            high = end.min(2 * high - guess + 1);
+        }
+        first_where(low, high, is_found)
     };
     let thresholds: Vec<u32> = (0..QUANTILES).map(least_significant).collect();
     let at = |ratio: &f64| {
