@@ -158,7 +158,7 @@ impl Trait {
         self.coefficients[0] = (cases as f64 / controls as f64).ln();
         let model =
             Model { outcome: &self.values, offset: &vec![0.0; self.values.len()], columns: covariates };
-        let mut logistic = Logistic::exact(simd);
+        let mut logistic = Logistic::new(simd);
         if !logistic.fit(model, Penalty::None, &mut self.coefficients) {
             return Err("its model of the covariates does not converge".into());
         }

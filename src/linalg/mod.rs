@@ -10,4 +10,4 @@ mod weighted_products;
 pub use elimination::CrossProducts;
 pub use projection::{COMPONENTS, Point, Square, moments, principal_axes, pseudo_inverse};
 #[cfg(feature = "native")]
-pub use weighted_products::{RoughProducts, WeightedProducts};
+pub use weighted_products::{Precision, RoughProducts, WeightedProducts};

@@ -15,8 +15,13 @@ const SPAN: usize = 8192;
 const TILE_ROWS: usize = 2;
 const TILE_COLUMNS: usize = 3;
 
+/// `f64` or `f32`.
 pub trait Precision: Pod + Default + Add<Output = Self> + Mul<Output = Self> + Into<f64> {
     fn round(value: f64) -> Self;
+
+    fn round_all(values: &[f64]) -> Vec<Self> {
+        values.iter().map(|&value| Self::round(value)).collect()
+    }
 }
 
 impl Precision for f64 {
@@ -87,11 +92,11 @@ impl<T: Precision, const LANES: usize> Kernel<T, LANES> {
     }
 
     /// Adds more people to `products`.
-    pub fn accumulate(
+    pub fn accumulate<V: Precision>(
         &mut self,
         simd: Simd,
-        columns: &[&[f64]],
-        roots: &[f64],
+        columns: &[&[V]],
+        roots: &[V],
         products: &mut CrossProducts,
     ) {
         let predictors = products.predictors();
@@ -124,11 +129,11 @@ impl<T: Precision, const LANES: usize> Kernel<T, LANES> {
     }
 
     #[inline(always)]
-    fn scale(&mut self, columns: &[&[f64]], start: usize, roots: &[f64]) {
+    fn scale<V: Precision>(&mut self, columns: &[&[V]], start: usize, roots: &[V]) {
         for (scaled, column) in self.scaled.iter_mut().zip(columns) {
             let (used, padding) = bytemuck::cast_slice_mut::<_, T>(scaled).split_at_mut(roots.len());
-            for ((scaled, value), root) in used.iter_mut().zip(&column[start..]).zip(roots) {
-                *scaled = T::round(value * root);
+            for ((scaled, &value), &root) in used.iter_mut().zip(&column[start..]).zip(roots) {
+                *scaled = T::round(value.into() * root.into());
             }
             padding.fill(T::default());
         }

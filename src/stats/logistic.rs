@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::saddlepoint::Risks;
 use super::sigmoid::{BLOCK, Sigmoid, sum, sum_of_logarithms};
-use crate::linalg::{CrossProducts, RoughProducts, WeightedProducts};
+use crate::linalg::{CrossProducts, Precision, RoughProducts, WeightedProducts};
 use crate::simd::Simd;
 
 const MAX_ITERATIONS: usize = 100;
@@ -15,8 +15,8 @@ const TOLERANCE: f64 = 2e-8;
 const SMALL_STEP: f64 = 1e-4;
 /// Single precision serves while each column has this share of its sum of squares to itself.
 const DISTINCT_SHARE: f64 = 2e-3;
-/// Keeps the weights above zero where a predictor separates cases from controls.
-const MAX_LOG_ODDS: f64 = 200.0;
+/// Keeps the weights above zero, in single precision too, where a predictor separates cases from controls.
+const MAX_LOG_ODDS: f64 = 80.0;
 /// So many people's columns stay in the second-level cache between their log odds and their products.
 const CACHED_PEOPLE: usize = 2048;
 
@@ -27,12 +27,12 @@ enum Weights {
 }
 
 #[derive(Clone, Copy)]
-pub struct Model<'a> {
+pub struct Model<'a, T> {
     /// 1 for a case, 0 for a control and NaN for someone left out.
-    pub outcome: &'a [f64],
-    pub offset: &'a [f64],
+    pub outcome: &'a [T],
+    pub offset: &'a [T],
     /// The first have a coefficient each. Those after them are not fitted, but ready for a score test.
-    pub columns: &'a [&'a [f64]],
+    pub columns: &'a [&'a [T]],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,26 +43,28 @@ pub enum Penalty {
 }
 
 /// A fitter with its scratch memory. After a fit, it describes the model at the estimates.
-pub struct Logistic {
+///
+/// `T` holds each person's numbers. A model that others are built on takes `f64`, and keeps its information
+/// in double precision. A variant's fits take `f32`, since memory traffic sets their speed.
+pub struct Logistic<T> {
     simd: Simd,
-    log_odds: Vec<f64>,
-    probabilities: Vec<f64>,
-    roots: Vec<f64>,
+    log_odds: Vec<T>,
+    probabilities: Vec<T>,
+    roots: Vec<T>,
     /// The residual over the weight, whose weighted regression on the columns is Newton's step.
-    working: Vec<f64>,
+    working: Vec<T>,
     step: Vec<f64>,
     deviance: f64,
     rough: RoughProducts,
     exact: WeightedProducts,
-    needs_exact: bool,
     /// The information, with the scores as its one response and the fitted columns eliminated.
     pub information: CrossProducts,
 }
 
-impl Logistic {
+impl<T: Precision> Logistic<T> {
     pub fn new(simd: Simd) -> Self {
-        let (rough, exact, information) = Default::default();
-        let [log_odds, probabilities, roots, working, step] = Default::default();
+        let (step, rough, exact, information) = Default::default();
+        let [log_odds, probabilities, roots, working] = Default::default();
         Self {
             simd,
             log_odds,
@@ -73,19 +75,14 @@ impl Logistic {
             deviance: f64::NAN,
             rough,
             exact,
-            needs_exact: false,
             information,
         }
     }
 
-    /// Keeps the information in double precision, for a model that others are built on.
-    pub fn exact(simd: Simd) -> Self {
-        Self { needs_exact: true, ..Self::new(simd) }
-    }
-
     /// Moves `coefficients` from their starting values to the estimates. Returns whether it got there.
-    pub fn fit(&mut self, model: Model, penalty: Penalty, coefficients: &mut [f64]) -> bool {
-        let (mut accepted, mut last_gain, mut is_exact) = (f64::INFINITY, f64::NAN, self.needs_exact);
+    pub fn fit(&mut self, model: Model<T>, penalty: Penalty, coefficients: &mut [f64]) -> bool {
+        let (mut accepted, mut last_gain, mut is_exact) =
+            (f64::INFINITY, f64::NAN, size_of::<T>() == size_of::<f64>());
         self.step.clear();
         self.step.resize(coefficients.len(), 0.0);
         for _ in 0..MAX_ITERATIONS {
@@ -143,43 +140,46 @@ impl Logistic {
         self.deviance
     }
 
-    pub fn risks(&self) -> Risks<'_> {
+    pub fn risks(&self) -> Risks<'_, T> {
         Risks { log_odds: &self.log_odds, probabilities: &self.probabilities }
     }
 
     /// The square roots of the weights, zero for people left out.
-    pub fn roots(&self) -> &[f64] {
+    pub fn roots(&self) -> &[T] {
         &self.roots
     }
 
-    pub fn working_residuals(&self) -> &[f64] {
+    pub fn working_residuals(&self) -> &[T] {
         &self.working
     }
 
     /// Returns these people's deviance.
-    fn evaluate(&mut self, model: Model, coefficients: &[f64], people: Range<usize>) -> f64 {
+    fn evaluate(&mut self, model: Model<T>, coefficients: &[f64], people: Range<usize>) -> f64 {
         self.simd.run(
             #[inline(always)]
             || {
-                let (mut normalizers, mut misses, mut loss) = ([1.0; BLOCK], [0.0; BLOCK], 0.0);
+                let ([mut sums, mut normalizers, mut misses], mut loss) = ([[0.0; BLOCK]; 3], 0.0);
                 for start in people.clone().step_by(BLOCK) {
                     let length = BLOCK.min(people.end - start);
-                    let log_odds = &mut self.log_odds[start..][..length];
-                    log_odds.copy_from_slice(&model.offset[start..][..length]);
-                    add_combination(log_odds, start, model.columns, coefficients);
+                    let (sums, log_odds) = (&mut sums[..length], &mut self.log_odds[start..][..length]);
+                    sums.iter_mut()
+                        .zip(&model.offset[start..])
+                        .for_each(|(sum, &offset)| *sum = offset.into());
+                    add_combination(sums, start, model.columns, coefficients);
                     let (outcome, probabilities) =
                         (&model.outcome[start..][..length], &mut self.probabilities[start..][..length]);
                     let (roots, working) =
                         (&mut self.roots[start..][..length], &mut self.working[start..][..length]);
                     for i in 0..length {
-                        let (is_used, sign) =
-                            (!outcome[i].is_nan(), if outcome[i] == 1.0 { 1.0 } else { -1.0 });
-                        let towards_outcome = sign * log_odds[i];
+                        let outcome: f64 = outcome[i].into();
+                        let (is_used, sign) = (!outcome.is_nan(), if outcome == 1.0 { 1.0 } else { -1.0 });
+                        let towards_outcome = sign * sums[i];
                         let sigmoid = Sigmoid::at(towards_outcome.clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS));
                         let probability = if sign > 0.0 { sigmoid.probability } else { sigmoid.complement };
-                        probabilities[i] = if is_used { probability } else { 0.0 };
-                        roots[i] = if is_used { sigmoid.root_variance } else { 0.0 };
-                        working[i] = sign / sigmoid.probability;
+                        log_odds[i] = T::round(sums[i]);
+                        probabilities[i] = T::round(if is_used { probability } else { 0.0 });
+                        roots[i] = T::round(if is_used { sigmoid.root_variance } else { 0.0 });
+                        working[i] = T::round(sign / sigmoid.probability);
                         normalizers[i] = if is_used { sigmoid.normalizer } else { 1.0 };
                         misses[i] = if is_used & (towards_outcome < 0.0) { -towards_outcome } else { 0.0 };
                     }
@@ -191,7 +191,7 @@ impl Logistic {
     }
 
     /// Once single precision has failed a fit, it stays with double.
-    fn regress(&mut self, model: Model, coefficients: &[f64], weights: Weights, is_exact: &mut bool) {
+    fn regress(&mut self, model: Model<T>, coefficients: &[f64], weights: Weights, is_exact: &mut bool) {
         self.sum_information(model, coefficients, weights, *is_exact);
         if !*is_exact && !self.information.is_well_conditioned(DISTINCT_SHARE) {
             *is_exact = true;
@@ -200,10 +200,10 @@ impl Logistic {
         self.information.eliminate_independent(coefficients.len());
     }
 
-    fn sum_information(&mut self, model: Model, coefficients: &[f64], weights: Weights, is_exact: bool) {
+    fn sum_information(&mut self, model: Model<T>, coefficients: &[f64], weights: Weights, is_exact: bool) {
         let (people, mut deviance) = (model.outcome.len(), 0.0);
         for values in [&mut self.log_odds, &mut self.probabilities, &mut self.roots, &mut self.working] {
-            values.resize(people, 0.0);
+            values.resize(people, T::default());
         }
         self.information.reset(model.columns.len(), 1);
         for span in (0..people).step_by(CACHED_PEOPLE).map(|start| start..people.min(start + CACHED_PEOPLE)) {
@@ -222,7 +222,7 @@ impl Logistic {
 
     /// Firth's equations are those of an ordinary fit in which each person, with leverage h, brings h/2 of
     /// a case and h/2 of a control along (Heinze and Schemper 2002).
-    fn add_pseudo_observations(&mut self, model: Model) {
+    fn add_pseudo_observations(&mut self, model: Model<T>) {
         let mut block = vec![Vec::with_capacity(BLOCK); model.columns.len()];
         self.simd.run(
             #[inline(always)]
@@ -231,7 +231,7 @@ impl Logistic {
                     let length = BLOCK.min(model.outcome.len() - start);
                     for (block, column) in block.iter_mut().zip(model.columns) {
                         block.clear();
-                        block.extend_from_slice(&column[start..][..length]);
+                        block.extend(column[start..][..length].iter().map(|&value| value.into()));
                     }
                     self.information.orthogonalize(&mut block);
                     let mut distances = [0.0; BLOCK];
@@ -246,9 +246,11 @@ impl Logistic {
                         (&mut self.roots[start..][..length], &mut self.working[start..][..length]);
                     let probabilities = &self.probabilities[start..][..length];
                     for i in 0..length {
-                        let weight = 1.0 + distances[i] * roots[i] * roots[i];
-                        working[i] = (working[i] + distances[i] * (0.5 - probabilities[i])) / weight;
-                        roots[i] *= weight.sqrt();
+                        let [root, residual, probability] =
+                            [roots[i], working[i], probabilities[i]].map(T::into);
+                        let weight: f64 = 1.0 + distances[i] * root * root;
+                        working[i] = T::round((residual + distances[i] * (0.5 - probability)) / weight);
+                        roots[i] = T::round(root * weight.sqrt());
                     }
                 }
             },
@@ -257,7 +259,7 @@ impl Logistic {
 }
 
 /// Sets `total` to a combination of `columns`.
-pub fn combine(simd: Simd, total: &mut Vec<f64>, columns: &[&[f64]], coefficients: &[f64]) {
+pub fn combine(simd: Simd, total: &mut Vec<f32>, columns: &[&[f32]], coefficients: &[f64]) {
     total.resize(columns[0].len(), 0.0);
     simd.run(
         #[inline(always)]
@@ -272,19 +274,28 @@ pub fn combine(simd: Simd, total: &mut Vec<f64>, columns: &[&[f64]], coefficient
 
 /// Adds a combination of `columns`, from person `start` on, to `total`.
 #[inline(always)]
-pub fn add_combination(total: &mut [f64], start: usize, columns: &[&[f64]], coefficients: &[f64]) {
+pub fn add_combination<S: Precision, T: Precision>(
+    total: &mut [S],
+    start: usize,
+    columns: &[&[T]],
+    coefficients: &[f64],
+) {
     let count = columns.len().min(coefficients.len());
     let ((fours, last_columns), (factors, last_factors)) =
         (columns[..count].as_chunks::<4>(), coefficients[..count].as_chunks::<4>());
+    let times = |factor: f64, value: T| S::round(factor) * S::round(value.into());
     // Four at a time keep as many streams of memory going, and store the total a quarter as often.
-    for (columns, factors) in fours.iter().zip(factors) {
+    for (columns, &[p, q, r, s]) in fours.iter().zip(factors) {
         let [a, b, c, d] = columns.map(|column| &column[start..][..total.len()]);
         for (i, total) in total.iter_mut().enumerate() {
-            *total += (factors[0] * a[i] + factors[1] * b[i]) + (factors[2] * c[i] + factors[3] * d[i]);
+            *total = *total + ((times(p, a[i]) + times(q, b[i])) + (times(r, c[i]) + times(s, d[i])));
         }
     }
-    for (column, factor) in last_columns.iter().zip(last_factors) {
-        total.iter_mut().zip(&column[start..]).for_each(|(total, value)| *total += factor * value);
+    for (column, &factor) in last_columns.iter().zip(last_factors) {
+        total
+            .iter_mut()
+            .zip(&column[start..])
+            .for_each(|(total, &value)| *total = *total + times(factor, value));
     }
 }
 
@@ -293,8 +304,8 @@ mod tests {
     use super::*;
 
     /// Fits exposure to a table of exposed cases, exposed controls, other cases and other controls.
-    fn fit_table(counts: [usize; 4], penalty: Penalty, simd: Simd) -> (Logistic, f64) {
-        let expand = |values: [f64; 4]| -> Vec<f64> {
+    fn fit_table(counts: [usize; 4], penalty: Penalty, simd: Simd) -> (Logistic<f32>, f64) {
+        let expand = |values: [f32; 4]| -> Vec<f32> {
             values
                 .into_iter()
                 .zip(counts)
@@ -303,7 +314,7 @@ mod tests {
                 .collect()
         };
         let (mut outcome, exposure) = (expand([1.0, 0.0, 1.0, 0.0]), expand([1.0, 1.0, 0.0, 0.0]));
-        *outcome.last_mut().unwrap() = f64::NAN;
+        *outcome.last_mut().unwrap() = f32::NAN;
         let (ones, offset) = (expand([1.0; 4]), vec![0.5; outcome.len()]);
         let (mut logistic, mut coefficients) = (Logistic::new(simd), [0.0; 2]);
         let model = Model { outcome: &outcome, offset: &offset, columns: &[&ones, &exposure] };

@@ -13,15 +13,15 @@ const SERIES_SHIFT: f64 = 0.5;
 
 /// Each person's chance of being a case. Someone who is left out has a probability of 0.
 #[derive(Clone, Copy)]
-pub struct Risks<'a> {
-    pub log_odds: &'a [f64],
-    pub probabilities: &'a [f64],
+pub struct Risks<'a, T = f32> {
+    pub log_odds: &'a [T],
+    pub probabilities: &'a [T],
 }
 
 /// Σ `coefficient`·(outcome - probability).
 #[derive(Clone, Copy)]
 pub struct Score<'a> {
-    pub coefficients: &'a [f64],
+    pub coefficients: &'a [f32],
     pub risks: Risks<'a>,
     pub variance: f64,
 }
@@ -79,8 +79,9 @@ impl Saddlepoint {
                 for (start, (coefficients, probabilities)) in (0..).step_by(BLOCK).zip(blocks) {
                     let length = coefficients.len().min(probabilities.len()).min(BLOCK);
                     for i in 0..length {
-                        let is_large = coefficients[i].abs() > limit;
-                        let (a, risk) = (if is_large { 0.0 } else { coefficients[i] }, probabilities[i]);
+                        let (coefficient, risk) = (f64::from(coefficients[i]), f64::from(probabilities[i]));
+                        let is_large = coefficient.abs() > limit;
+                        let a = if is_large { 0.0 } else { coefficient };
                         let (variance, square) = (risk * (1.0 - risk), a * a);
                         let (second, skew) = (variance * square, a * (1.0 - 2.0 * risk));
                         terms[0][i] = second;
@@ -115,7 +116,7 @@ impl Saddlepoint {
         );
         for (taken, all) in [(&mut self.coefficients, coefficients), (&mut self.log_odds, risks.log_odds)] {
             taken.clear();
-            taken.extend(self.members[..count].iter().map(|&person| all[person as usize]));
+            taken.extend(self.members[..count].iter().map(|&person| f64::from(all[person as usize])));
         }
         (self.series, self.max_tilt) = (series, 3.0 * SERIES_SHIFT / limit);
         self.untilted = self.of_members(simd, 0.0);
@@ -207,12 +208,15 @@ mod tests {
     use statrs::distribution::{Binomial, Discrete, DiscreteCDF};
 
     use super::*;
+    use crate::linalg::Precision;
 
     fn with_score<T>(coefficients: &[f64], probabilities: &[f64], work: impl FnOnce(Score) -> T) -> T {
         let log_odds: Vec<f64> = probabilities.iter().map(|risk| (risk / (1.0 - risk)).ln()).collect();
         let variance =
             coefficients.iter().zip(probabilities).map(|(a, risk)| a * a * risk * (1.0 - risk)).sum();
-        work(Score { coefficients, risks: Risks { log_odds: &log_odds, probabilities }, variance })
+        let [coefficients, log_odds, probabilities] =
+            &[coefficients, &log_odds, probabilities].map(f32::round_all);
+        work(Score { coefficients, risks: Risks { log_odds, probabilities }, variance })
     }
 
     fn ln_p(simd: Simd, coefficients: &[f64], risk: f64, observed: f64) -> f64 {

@@ -21,11 +21,11 @@ const MARGIN: f64 = 1.15;
 /// One trait at one variant.
 pub(super) struct Problem<'a> {
     /// NaN without the trait or the call.
-    pub outcome: &'a [f64],
+    pub outcome: &'a [f32],
     pub null: &'a LogisticNull,
     /// The covariates and the local ancestries.
-    pub nuisance: &'a [&'a [f64]],
-    pub dosages: &'a [&'a [f64]],
+    pub nuisance: &'a [&'a [f32]],
+    pub dosages: &'a [&'a [f32]],
     /// The people without a call.
     pub missing: &'a [usize],
     pub eligible: &'a Eligible,
@@ -142,9 +142,9 @@ struct Start {
 
 pub(super) struct Refitter {
     simd: Simd,
-    logistic: Logistic,
+    logistic: Logistic<f32>,
     corrector: Corrector,
-    combination: Vec<f64>,
+    combination: Vec<f32>,
 }
 
 impl Refitter {
@@ -227,8 +227,7 @@ impl Refitter {
             || summed.map_or_else(|| difference_needs_refit(&score, 0.0), |summed| summed.needs_pooled_fit());
         if needs_pooled_fit
             && options.test == TestKind::Score
-            && score.degrees > 1
-            && options.het_threshold > 0.0
+            && tests.reports_difference(options.het_threshold)
         {
             self.test_difference(options, problem, start, &score, &mut tests);
         }
@@ -259,7 +258,7 @@ impl Refitter {
             coefficients.push(guess);
         }
         if let [(ancestries @ [_, _, ..], _)] = effects {
-            let dosages: Vec<&[f64]> = ancestries.iter().map(|&k| problem.dosages[k]).collect();
+            let dosages: Vec<&[f32]> = ancestries.iter().map(|&k| problem.dosages[k]).collect();
             combine(self.simd, &mut self.combination, &dosages, &[1.0; MAX_ANCESTRIES]);
             columns.push(&self.combination);
         } else {
@@ -370,7 +369,7 @@ fn pooled_guess(score: &Tests) -> f64 {
 }
 
 impl<'a> Problem<'a> {
-    fn model(&self, columns: &'a [&'a [f64]]) -> Model<'a> {
+    fn model(&self, columns: &'a [&'a [f32]]) -> Model<'a, f32> {
         Model { outcome: self.outcome, offset: &self.null.offset, columns }
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct NullFit<'a> {
     /// With everything eliminated that was tested. Its last predictors, like the last `columns`, are the
     /// dosages of so many `ancestries`.
     pub information: &'a CrossProducts,
-    pub columns: &'a [&'a [f64]],
+    pub columns: &'a [&'a [f32]],
     pub ancestries: usize,
     pub risks: Risks<'a>,
     /// The people without a call.
@@ -43,7 +43,7 @@ impl NullFit<'_> {
 pub(super) struct Corrector {
     simd: Simd,
     saddlepoint: Saddlepoint,
-    combination: Vec<f64>,
+    combination: Vec<f32>,
 }
 
 impl Corrector {

@@ -9,8 +9,8 @@ use crate::simd::Simd;
 #[derive(Default)]
 pub(super) struct DenseVariant {
     /// L and G, a column per ancestry.
-    ancestry: Vec<Vec<f64>>,
-    dosage: Vec<Vec<f64>>,
+    ancestry: Vec<Vec<f32>>,
+    dosage: Vec<Vec<f32>>,
     missing: Vec<usize>,
 }
 
@@ -34,10 +34,8 @@ impl DenseVariant {
                             ancestry.iter_mut().zip(dosage).zip(pairs).enumerate()
                         {
                             let [a, b] = pair.codes().map(|found| u64::from(found == code));
-                            (*ancestry, *dosage) = (
-                                f64::from((a + b) as i32),
-                                f64::from(((a & first >> bit) + (b & second >> bit)) as i32),
-                            );
+                            *ancestry = f32::from((a + b) as u8);
+                            *dosage = f32::from(((a & first >> bit) + (b & second >> bit)) as u8);
                         }
                     }
                 }
@@ -46,20 +44,20 @@ impl DenseVariant {
     }
 
     /// The covariates, and then the L of the `adjusted` ancestries.
-    pub fn nuisance<'a>(&'a self, covariates: &[&'a [f64]], adjusted: &[usize]) -> Vec<&'a [f64]> {
-        covariates.iter().copied().chain(adjusted.iter().map(|&k| &self.ancestry[k][..])).collect()
+    pub fn nuisance<'a>(&'a self, covariates: &'a [Vec<f32>], adjusted: &[usize]) -> Vec<&'a [f32]> {
+        covariates.iter().chain(adjusted.iter().map(|&k| &self.ancestry[k])).map(Vec::as_slice).collect()
     }
 
     pub fn missing(&self) -> &[usize] {
         &self.missing
     }
 
-    pub fn dosages(&self) -> Vec<&[f64]> {
+    pub fn dosages(&self) -> Vec<&[f32]> {
         self.dosage.iter().map(Vec::as_slice).collect()
     }
 
     /// `values`, with `absent` for the people without a call.
-    pub fn among_called<'a>(&self, values: &'a [f64], absent: f64, buffer: &'a mut Vec<f64>) -> &'a [f64] {
+    pub fn among_called<'a, T: Copy>(&self, values: &'a [T], absent: T, buffer: &'a mut Vec<T>) -> &'a [T] {
         if self.missing.is_empty() {
             return values;
         }
@@ -72,14 +70,18 @@ impl DenseVariant {
     pub fn regress(
         &self,
         simd: Simd,
-        nuisance: &[&[f64]],
+        covariates: &[&[f64]],
+        adjusted: &[usize],
         is_known: &[f64],
         responses: &[Vec<f64>],
         products: &mut CrossProducts,
     ) {
-        let mut columns = [nuisance, &self.dosages()].concat();
-        let (predictors, mut buffer) = (columns.len(), Vec::new());
-        columns.extend(responses.iter().map(Vec::as_slice));
+        let counts = adjusted.iter().map(|&k| &self.ancestry[k]).chain(&self.dosage);
+        let counts: Vec<Vec<f64>> =
+            counts.map(|column| column.iter().map(|&count| count.into()).collect()).collect();
+        let (predictors, mut buffer) = (covariates.len() + counts.len(), Vec::new());
+        let mut columns = covariates.to_vec();
+        columns.extend(counts.iter().chain(responses).map(Vec::as_slice));
         WeightedProducts::default().compute(
             simd,
             &columns,
@@ -87,6 +89,6 @@ impl DenseVariant {
             self.among_called(is_known, 0.0, &mut buffer),
             products,
         );
-        products.eliminate_independent(nuisance.len());
+        products.eliminate_independent(covariates.len() + adjusted.len());
     }
 }

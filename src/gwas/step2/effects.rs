@@ -3,6 +3,7 @@
 use crate::formats::ancestry::MAX_ANCESTRIES;
 use crate::formats::results::Status;
 use crate::linalg::CrossProducts;
+use crate::stats::tails::ln_chi_square;
 
 pub(super) type ByAncestry<T> = [T; MAX_ANCESTRIES];
 
@@ -84,6 +85,13 @@ impl Tests {
         difference: f64::NAN,
         is_converged: true,
     };
+
+    /// Whether there are ancestries to compare, and the heterogeneous test has p at most `threshold`.
+    #[inline(always)]
+    pub fn reports_difference(&self, threshold: f64) -> bool {
+        self.degrees > 1
+            && (threshold >= 1.0 || ln_chi_square(self.heterogeneous, self.degrees) <= threshold.ln())
+    }
 }
 
 /// Where the variance of the residuals comes from.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::carrier_sums::PersonRows;
 use crate::gwas::traits::{centre, indicator};
 use crate::gwas::{Cohort, Trait, TraitKind};
-use crate::linalg::{CrossProducts, WeightedProducts};
+use crate::linalg::{CrossProducts, Precision, WeightedProducts};
 use crate::simd::Simd;
 use crate::stats::logistic::{Logistic, Model, Penalty};
 use crate::stats::saddlepoint::Risks;
@@ -41,12 +41,14 @@ pub(super) enum NullModel {
 }
 
 pub(super) struct LogisticNull {
-    pub offset: Vec<f64>,
+    /// NaN without the trait.
+    pub outcome: Vec<f32>,
+    pub offset: Vec<f32>,
     pub coefficients: Vec<f64>,
     /// With the covariates eliminated.
     pub information: CrossProducts,
-    log_odds: Vec<f64>,
-    probabilities: Vec<f64>,
+    log_odds: Vec<f32>,
+    probabilities: Vec<f32>,
 }
 
 impl LogisticNull {
@@ -87,6 +89,8 @@ struct Fitted {
 pub(super) struct NullModels {
     pub groups: Vec<Group>,
     pub rows: PersonRows,
+    /// As the logistic fits of a variant take them; none for quantitative traits.
+    pub covariates: Vec<Vec<f32>>,
 }
 
 /// The indices of the traits of each group.
@@ -135,7 +139,9 @@ impl NullModels {
                 },
             );
         });
-        Ok(Self { groups: fitted.into_iter().map(|fitted| fitted.group).collect(), rows })
+        let covariates = cohort.covariates().into_iter().filter(|_| cohort.kind == TraitKind::Binary);
+        let groups = fitted.into_iter().map(|fitted| fitted.group).collect();
+        Ok(Self { groups, rows, covariates: covariates.map(f32::round_all).collect() })
     }
 }
 
@@ -178,7 +184,7 @@ fn fit_linear(
 fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd) -> Result<Fitted> {
     let Trait { name, values, coefficients, .. } = &cohort.traits[index];
     offset.iter_mut().filter(|offset| offset.is_nan()).for_each(|offset| *offset = 0.0);
-    let (mut logistic, mut coefficients) = (Logistic::exact(simd), coefficients.clone());
+    let (mut logistic, mut coefficients) = (Logistic::new(simd), coefficients.clone());
     if !logistic.fit(
         Model { outcome: values, offset: &offset, columns: &cohort.covariates() },
         Penalty::None,
@@ -190,8 +196,9 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
     }
     let working = Some([logistic.roots().to_vec(), logistic.working_residuals().to_vec()]);
     let Risks { log_odds, probabilities } = logistic.risks();
-    let (log_odds, probabilities, products) =
-        (log_odds.to_vec(), probabilities.to_vec(), logistic.information);
+    let [outcome, offset, log_odds, probabilities] =
+        [values, &offset[..], log_odds, probabilities].map(f32::round_all);
+    let products = logistic.information;
     let group = Group {
         traits: vec![index],
         first_column: 0,
@@ -200,6 +207,7 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
         scales: vec![1.0],
         squares: vec![f64::NAN],
         model: NullModel::Logistic(LogisticNull {
+            outcome,
             offset,
             coefficients,
             information: products.clone(),

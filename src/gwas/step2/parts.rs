@@ -93,18 +93,9 @@ impl Step2<'_> {
         );
         let ((_, tracts, walker), (_, null)) = (loaded.tracts.insert(tracts?), loaded.null.insert(null?));
 
-        let (ancestries, changes, covariates) =
-            (self.ancestry.names.len(), &tracts.changes[..], self.cohort.covariates());
-        let context = Context {
-            simd,
-            options: self.options,
-            cohort: self.cohort,
-            covariates: &covariates,
-            file,
-            changes,
-            ancestries,
-            null,
-        };
+        let (ancestries, changes) = (self.ancestry.names.len(), &tracts.changes[..]);
+        let context =
+            Context { simd, options: self.options, cohort: self.cohort, file, changes, ancestries, null };
         walker.advance(changes, sites[0].record, |_, _, _| {});
         let mut pair_sums = simd.run(
             #[inline(always)]

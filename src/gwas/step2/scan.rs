@@ -31,7 +31,6 @@ pub(super) struct Context<'a> {
     pub simd: Simd,
     pub options: &'a Options,
     pub cohort: &'a Cohort,
-    pub covariates: &'a [&'a [f64]],
     pub file: &'a GenotypeFile,
     pub changes: &'a [Change],
     pub ancestries: usize,
@@ -209,7 +208,7 @@ struct Tester {
     products: CrossProducts,
     dense: LazyDense,
     refitter: Refitter,
-    outcome: Vec<f64>,
+    outcome: Vec<f32>,
     tests: Vec<Tests>,
 }
 
@@ -256,12 +255,9 @@ impl Tester {
             });
             if summed.as_ref().is_none_or(|summed| summed.needs_all_people(options)) {
                 let dense = self.dense.of(context, variant);
-                let outcome = dense.among_called(
-                    &context.cohort.traits[group.traits[0]].values,
-                    f64::NAN,
-                    &mut self.outcome,
-                );
-                let (nuisance, dosages) = (&dense.nuisance(context.covariates, adjusted), &dense.dosages());
+                let outcome = dense.among_called(&null.outcome, f32::NAN, &mut self.outcome);
+                let (nuisance, dosages) =
+                    (&dense.nuisance(&context.null.covariates, adjusted), &dense.dosages());
                 let problem = binary::Problem {
                     outcome,
                     null,
@@ -276,7 +272,8 @@ impl Tester {
             let dense = self.dense.of(context, variant);
             dense.regress(
                 simd,
-                &dense.nuisance(context.covariates, adjusted),
+                &context.cohort.covariates(),
+                adjusted,
                 is_known,
                 responses,
                 &mut self.products,
@@ -372,8 +369,6 @@ impl Frequencies {
         rows.estimates.extend(by_ancestry.map(|(frequencies, effect)| estimate(frequencies, effect)));
         let (homogeneous, ln_p) =
             (estimate(&self.overall, &tests.homogeneous), ln_chi_square(tests.heterogeneous, tests.degrees));
-        let threshold = options.het_threshold;
-        let has_difference = tests.degrees > 1 && (threshold >= 1.0 || ln_p <= threshold.ln());
         rows.rows.push(Row {
             site,
             people: self.people,
@@ -381,7 +376,7 @@ impl Frequencies {
             homogeneous,
             log10_p_heterogeneous: ln_p * LOG10_E,
             log10_p_combined: ln_cauchy_combination([ln_p, homogeneous.log10_p / LOG10_E]) * LOG10_E,
-            log10_p_difference: if has_difference {
+            log10_p_difference: if tests.reports_difference(options.het_threshold) {
                 ln_chi_square(tests.difference, tests.degrees - 1) * LOG10_E
             } else {
                 f64::NAN
