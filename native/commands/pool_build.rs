@@ -27,8 +27,9 @@ pub struct Args {
     /// Or their joint-called VCF or BCF: one file, or one per chromosome
     #[arg(long, value_name = "FILE", num_args = 1..)]
     vcf: Vec<PathBuf>,
-    /// The limits on a VCF's calls that clinics can choose from. The basis is fitted at the first
-    #[arg(long, value_name = "DP:GQ", value_delimiter = ',', default_value = "10:20,20:30")]
+    /// The limits on a VCF's calls that clinics can choose from. The basis is fitted at the first. Counts
+    /// at two tiers differ by single people's calls, so give each clinic only one
+    #[arg(long, value_name = "DP:GQ", value_delimiter = ',', default_value = "10:20")]
     tiers: Vec<Tier>,
     /// Where the controls were sequenced, an exon a line. Gene tests need it
     #[arg(long, value_name = "BED")]

@@ -53,7 +53,7 @@ pub fn associate(
     let refuse = |cause: String| {
         Error::NoControls(format!(
             "{cause}. The pool may lack these cases' ancestry, or was genotyped too differently. Try splitting \
-             mixed clusters, stricter limits on DP and GQ, --platform, or another pool"
+             mixed clusters, --platform, or another pool"
         ))
     };
     if groups.is_empty() {

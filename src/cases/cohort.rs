@@ -1,7 +1,8 @@
 //! The cases' calls at the sites of a basis, read once and kept unfiltered.
 
 use super::files::Files;
-use super::scan::{Coverage, Presence, Scan, Sink, scan};
+use super::findings::{Coverage, Presence, Scan};
+use super::scan::{Sink, scan};
 use crate::formats::basis::Basis;
 use crate::formats::summary::{Cluster, Filters};
 use crate::formats::vcf::Observation;
@@ -30,6 +31,10 @@ impl Sink for Calls {
         let row = &mut self.by_site[site * self.people..][..self.people];
         people.iter().zip(calls).for_each(|(&person, &call)| row[person] = call);
     }
+
+    fn flip(&mut self, site: usize) {
+        self.by_site[site * self.people..][..self.people].iter_mut().for_each(|call| *call = call.flipped());
+    }
 }
 
 impl Cohort {
@@ -43,8 +48,7 @@ impl Cohort {
         let scan = scan(&mut files, variants, &names, &coverage, &mut calls)?;
         let lists_every_site =
             files.batches.len() == 1 && !scan.presence[..basis.sites.len()].contains(&Presence::Absent);
-        let states_coverage =
-            coverage.regions.is_some() || scan.batches_with_blocks == files.batches.len() || lists_every_site;
+        let states_coverage = coverage.regions.is_some() || scan.is_all_gvcf() || lists_every_site;
         if files.batches.len() > 1 && !states_coverage && !coverage.missing_as_reference {
             return Err(files.error(
                 "these files divide the people and list only their variants, so 0/0 cannot be told from not \
@@ -84,6 +88,9 @@ impl Cohort {
                 "Is its genome build, or that of the regions, another than the basis's?"
             }
             _ if present < least => "Is its genome build another than the basis's?",
+            _ if 2 * count(|found| found == Presence::Repeated) > present => {
+                "Most have more than one record: was a file given twice?"
+            }
             _ if called < least => "Check the FILTER column and the limits on DP, GQ and call rate",
             _ => {
                 "The others are too rare to be listed safely, unless you give the regions that were sequenced"

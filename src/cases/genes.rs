@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::scan::Presence;
 use super::tables::{Group, Tables};
 use crate::formats::controls::BurdenRow;
 use crate::genome::{Burden, Burdens, Class, Counts, Hit, RARITIES, add_hits, bits};
@@ -99,12 +98,9 @@ pub fn test(tables: &Tables, groups: &[Group], limits: Limits) -> Result<Genes, 
 /// By gene, in the order of people.
 fn case_hits<'a>(tables: &'a Tables) -> BTreeMap<&'a str, Vec<Hit>> {
     let mut genes = BTreeMap::<&str, Vec<Hit>>::new();
-    for (variant, annotation) in tables.cases.annotations.iter().enumerate() {
-        if let Some(annotation) = annotation
-            && let Some(rarity) = annotation.rarity()
-            && tables.scan.presence[variant] == Presence::Named
-            && !tables.repeats.contains(&variant)
-            && !tables.is_withheld(variant)
+    for variant in (0..tables.controls.variants.len()).chain(tables.unnamed.clone()) {
+        if let Some((annotation, rarity)) = tables.in_burden(variant)
+            && tables.scan.presence[variant].has_calls()
             && let Some(interval) = tables.interval_of(variant)
         {
             let row = &tables.cases.rows[variant];

@@ -3,8 +3,8 @@
 use super::clusters::Cluster;
 use super::cohort::Cohort;
 use super::disclosure::{SiteRule, describe};
+use super::findings::{Presence, counted};
 use super::review::Review;
-use super::scan::{Presence, counted};
 use crate::formats::basis::Basis;
 use crate::formats::local::{self, Dropped, LocalRecord, Tree};
 use crate::formats::score;
@@ -143,8 +143,10 @@ impl Cohort {
         let mut sites = review.sites.clone();
         sites.retain(|&site| match (self.scan.presence[site], &self.basis.sites[site]) {
             // Cases who were sequenced at so common a site would have given it a record.
-            (Presence::Assumed, site) => !rule.admits(site, false),
-            (presence, site) => self.states_coverage || rule.admits(site, presence == Presence::Swapped),
+            (presence, site) if presence.is_inferred() => self.states_coverage && !rule.admits(site, false),
+            // Only a record shows the swap, so the site would be treated otherwise without a carrier.
+            (Presence::Swapped, site) => rule.admits(site, true),
+            (_, site) => self.states_coverage || rule.admits(site, false),
         });
         if sites.len() < Basis::MIN_SITES {
             return Err(self.too_few_sites(review.sites.len(), sites.len()));
@@ -162,7 +164,7 @@ impl Cohort {
         }));
         notes.extend(review.notes.iter().cloned());
         let unlisted = match self.states_coverage {
-            true => "Sites read as 0/0 but too common to lack a record, skipped",
+            true => "Sites too common to lack a record, or swapped and too rare to be listed safely, skipped",
             false => "Sites too rare in such cases to be listed safely, skipped",
         };
         notes.extend(counted([((review.sites.len() - sites) as u64, unlisted)]));

@@ -63,7 +63,7 @@ impl Association {
             }
             _ if lean * lean >= (self.inflation.lambda - 1.0) / 4.0 => {
                 "The likely cause is sequencing or calling, since one side has more ALT alleles throughout: try \
-                 stricter limits on DP and GQ, or --platform"
+                 --platform, or stricter limits on DP and GQ if the pool allows them"
             }
             _ => {
                 "The likely cause is ancestry that the pool matches only roughly: try splitting or excluding mixed clusters"
@@ -89,8 +89,8 @@ impl Association {
             Some(true) => format!("Gene tests are calibrated: {figures}."),
             Some(false) => format!(
                 "Gene tests cannot be trusted: {figures}, though such alleles should be harmless. The likely cause is \
-                 that the two sides were sequenced, called or filtered differently. Try --platform or stricter limits \
-                 on DP and GQ; meanwhile, rely on ProxECAT."
+                 that the two sides were sequenced, called or filtered differently. Try --platform, or stricter limits \
+                 on DP and GQ if the pool allows them; meanwhile, rely on ProxECAT."
             ),
             None => "Gene tests are unverified: there are too few rare synonymous alleles to check them."
                 .to_owned(),

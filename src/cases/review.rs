@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::clusters::Clusters;
 use super::cohort::Cohort;
+use super::findings::{Presence, counted};
 use super::impute::impute;
 use super::quality::{Passed, by_call_rate};
-use super::scan::{Presence, counted};
 use crate::formats::basis::Basis;
 use crate::formats::summary::{Cluster, Filters};
 use crate::formats::vcf::below_limits;

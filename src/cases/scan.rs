@@ -3,61 +3,22 @@
 //! A record that names a variant's alleles wins over one that only covers its position, such as a gVCF's
 //! block or an overlapping indel. Without either, only the clinic's word makes a call `0/0`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use super::extent::FEW_RECORDS;
 use super::files::Files;
+use super::findings::{Batch, Coverage, Presence, Scan};
 use crate::Result;
-use crate::formats::vcf::{Call, CallTally, Observation, Record};
-use crate::genome::{Alignment, Chromosome, Regions, Variant};
-
-/// What the clinic knows about calls that its files leave out.
-#[derive(Clone, Debug, Default)]
-pub struct Coverage {
-    /// Where every case was sequenced: a site inside without a record is `0/0`, and one outside is not used.
-    pub regions: Option<Regions>,
-    /// Read `./.` as `0/0`, for single-sample files that were merged.
-    pub missing_as_reference: bool,
-}
-
-/// What files hold for a variant, from the least to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Presence {
-    Absent,
-    Outside,
-    FailsFilter,
-    /// Two records claim it, and neither can be preferred.
-    Repeated,
-    /// It has no record, but lies in the regions.
-    Assumed,
-    /// A record covers its position without naming it.
-    Covered,
-    Named,
-    Swapped,
-}
-
-impl Presence {
-    pub fn has_calls(self) -> bool {
-        self >= Self::Assumed
-    }
-
-    /// After one more record of the same people. `None` if the record changes nothing.
-    fn after(self, alignment: Alignment, passes: bool) -> Option<Self> {
-        let named = if alignment == Alignment::Swapped { Self::Swapped } else { Self::Named };
-        match (self, alignment, passes) {
-            (Self::Absent, Alignment::Invariant, true) => Some(Self::Covered),
-            (_, Alignment::Invariant, _) => None,
-            (Self::Absent | Self::Covered, _, false) => Some(Self::FailsFilter),
-            (Self::Absent | Self::Covered | Self::FailsFilter, _, true) => Some(named),
-            (Self::Named | Self::Swapped, _, true) => Some(Self::Repeated),
-            _ => None,
-        }
-    }
-}
+use crate::formats::vcf::{Call, Observation, Record};
+use crate::genome::{Alignment, Chromosome, Variant};
 
 /// Where a scan puts what it finds.
 pub trait Sink {
     /// The calls of `people` at a variant, which replace any earlier ones.
     fn put(&mut self, variant: usize, people: &[usize], calls: &[Observation]);
+
+    /// Makes the calls so far at a variant those of its other allele.
+    fn flip(&mut self, variant: usize);
 
     /// Whether variants at this position that were not asked for should join the list.
     fn wants(&self, _chromosome: Chromosome, _position: u32) -> bool {
@@ -66,24 +27,6 @@ pub trait Sink {
 
     /// Told of a record that names a variant as its ALT of this number, counted from 1.
     fn named(&mut self, _variant: usize, _record: &Record, _allele: u32) {}
-}
-
-#[derive(Default)]
-pub struct Scan {
-    /// Those asked for, then those that the sink wanted.
-    pub variants: Vec<Variant>,
-    pub presence: Vec<Presence>,
-    /// Those on which every batch of people has a record.
-    pub chromosomes: HashSet<Chromosome>,
-    pub records: u64,
-    /// Records, other than blocks, that name none of the variants.
-    pub other_records: u64,
-    /// How many of the batches of people came as gVCF.
-    pub batches_with_blocks: usize,
-    /// Records at a variant's position, and those of them whose REF no genome could share with it.
-    at_positions: u64,
-    other_reference: u64,
-    calls: CallTally,
 }
 
 /// Stands for a position alone, to learn who is covered there.
@@ -103,13 +46,19 @@ pub fn scan(
     let mut places: Vec<_> = variants.iter().map(place).zip(0..).collect();
     places.sort_unstable();
     let indices: HashMap<&String, usize> = people.iter().zip(0..).collect();
-    let scan =
-        Scan { variants, chromosomes: (1..=22).map(Chromosome::Autosome).collect(), ..Scan::default() };
-    let mut scanner =
-        Scanner { scan, places, coverage, sink, added: HashMap::new(), batch: Batch::default() };
+    let mut scanner = Scanner {
+        scan: Scan { variants, ..Scan::default() },
+        places,
+        added: HashMap::new(),
+        coverage,
+        sink,
+        orientations: Vec::new(),
+        current: Current::default(),
+    };
     for batch in files.batches.clone() {
-        scanner.batch =
-            Batch { presence: vec![Presence::Absent; scanner.scan.variants.len()], ..Batch::default() };
+        scanner.current = Current::default();
+        scanner.current.batch.files = batch.len();
+        scanner.grow();
         for file in batch {
             let mut vcf = files.open(file)?;
             let wanted = vcf
@@ -117,7 +66,7 @@ pub fn scan(
                 .iter()
                 .enumerate()
                 .filter_map(|(column, name)| Some((column, indices.get(name)?)));
-            (scanner.batch.columns, scanner.batch.people) =
+            (scanner.current.columns, scanner.current.batch.people) =
                 wanted.map(|(column, &person)| (column, person)).unzip();
             while let Some(record) = vcf.next_record()? {
                 scanner.read(&record)?;
@@ -125,6 +74,7 @@ pub fn scan(
         }
         scanner.end_batch(files.batches.len() > 1);
     }
+    scanner.finish();
     scanner.scan.check(coverage).map_err(|cause| files.error(cause))?;
     Ok(scanner.scan)
 }
@@ -135,72 +85,112 @@ struct Scanner<'a, S> {
     added: HashMap<Variant, usize>,
     coverage: &'a Coverage,
     sink: &'a mut S,
-    batch: Batch,
+    orientations: Vec<Orientation>,
+    current: Current,
 }
 
-/// The files that hold one set of people.
+/// Which of a variant's alleles the records so far had as REF. Whoever has no record has that one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Orientation {
+    Unknown,
+    Same,
+    Swapped,
+    Mixed,
+}
+
+/// The batch that is being read.
 #[derive(Default)]
-struct Batch {
+struct Current {
+    batch: Batch,
     columns: Vec<usize>,
-    people: Vec<usize>,
     presence: Vec<Presence>,
-    chromosomes: HashSet<Chromosome>,
-    has_blocks: bool,
     calls: Vec<Call>,
     observations: Vec<Observation>,
 }
 
 impl<S: Sink> Scanner<'_, S> {
+    /// Makes room for the variants that are new.
+    fn grow(&mut self) {
+        let count = self.scan.variants.len();
+        self.scan.presence.resize(count, Presence::Absent);
+        self.scan.inferred_batch.resize(count, None);
+        self.orientations.resize(count, Orientation::Unknown);
+        self.current.presence.resize(count, Presence::Absent);
+    }
+
     fn read(&mut self, record: &Record) -> Result<()> {
-        let is_block = record.is_reference_block();
-        self.batch.has_blocks |= is_block;
-        self.batch.chromosomes.insert(record.chromosome);
-        let matches = self.matches(record)?;
+        let (is_block, last) = (record.is_reference_block(), record.last_position()?);
+        self.current
+            .batch
+            .extent
+            .add(record.chromosome, is_block.then(|| (last - record.position).saturating_add(1)));
+        let matches = self.matches(record, last);
         self.scan.records += 1;
         self.scan.other_records +=
             u64::from(!is_block && matches.iter().all(|found| found.1 == Alignment::Invariant));
 
-        let (batch, mut is_parsed) = (&mut self.batch, false);
+        let mut is_parsed = false;
         for (variant, alignment) in matches {
-            let Some(presence) = batch.presence[variant].after(alignment, record.passes_filter()) else {
+            self.orient(variant, alignment);
+            let current = &mut self.current;
+            let Some(presence) = current.presence[variant].after(alignment, record.passes_filter()) else {
                 continue;
             };
-            let had_calls = std::mem::replace(&mut batch.presence[variant], presence).has_calls();
-            batch.observations.clear();
+            let had_calls = std::mem::replace(&mut current.presence[variant], presence).has_calls();
+            current.observations.clear();
             if presence.has_calls() {
                 let uncalled_is_reference = self.coverage.missing_as_reference;
                 if !std::mem::replace(&mut is_parsed, true) {
-                    record.read_calls(&mut batch.calls)?;
-                    batch.columns.iter().for_each(|&column| self.scan.calls.add(batch.calls[column]));
+                    record.read_calls(&mut current.calls)?;
+                    current.columns.iter().for_each(|&column| self.scan.calls.add(current.calls[column]));
                 }
                 let unspecified = record.unspecified_allele();
                 let observe = |&column: &usize| {
-                    Observation::of(batch.calls[column], alignment, unspecified, uncalled_is_reference)
+                    Observation::of(current.calls[column], alignment, unspecified, uncalled_is_reference)
                 };
-                batch.observations.extend(batch.columns.iter().map(observe));
-                if let Alignment::Same(allele) = alignment {
-                    self.sink.named(variant, record, allele);
+                current.observations.extend(current.columns.iter().map(observe));
+                match alignment {
+                    Alignment::Same(allele) => self.sink.named(variant, record, allele),
+                    Alignment::Invariant if self.orientations[variant] == Orientation::Swapped => {
+                        current.observations.iter_mut().for_each(|call| *call = call.flipped());
+                    }
+                    _ => {}
                 }
             } else if had_calls {
-                batch.observations.resize(batch.people.len(), Observation::MISSING);
+                current.observations.resize(current.columns.len(), Observation::MISSING);
             } else {
                 continue;
             }
-            self.sink.put(variant, &batch.people, &batch.observations);
+            self.sink.put(variant, &current.batch.people, &current.observations);
         }
         Ok(())
     }
 
+    fn orient(&mut self, variant: usize, alignment: Alignment) {
+        let found = match alignment {
+            Alignment::Same(_) => Orientation::Same,
+            Alignment::Swapped => Orientation::Swapped,
+            Alignment::Invariant => return,
+        };
+        let known = &mut self.orientations[variant];
+        if (*known, found) == (Orientation::Unknown, Orientation::Swapped) {
+            self.sink.flip(variant);
+        }
+        *known = if [Orientation::Unknown, found].contains(known) { found } else { Orientation::Mixed };
+    }
+
     /// The variants that a record names or covers.
-    fn matches(&mut self, record: &Record) -> Result<Vec<(usize, Alignment)>> {
-        let (start, end) =
-            ((record.chromosome, record.position), (record.chromosome, record.last_position()?));
+    fn matches(&mut self, record: &Record, last: u32) -> Vec<(usize, Alignment)> {
+        let (start, end) = ((record.chromosome, record.position), (record.chromosome, last));
         let first = self.places.partition_point(|entry| entry.0 < start);
         let (mut matches, mut is_at_position, mut shares_genome) = (Vec::new(), false, false);
         for &(place, index) in self.places[first..].iter().take_while(|entry| entry.0 <= end) {
             let variant = &self.scan.variants[index];
-            if place != start || variant.reference.is_empty() {
-                matches.push((index, Alignment::Invariant));
+            let is_marker = variant.reference.is_empty();
+            let align = || variant.align(record.position, record.reference, record.alternates);
+            if place != start || is_marker {
+                let may_name = record.reference.len() > 1 && !is_marker;
+                matches.push((index, may_name.then(align).flatten().unwrap_or(Alignment::Invariant)));
                 continue;
             }
             // Some callers start every block with N.
@@ -209,9 +199,8 @@ impl<S: Sink> Scanner<'_, S> {
             // Where the genome itself has the variant's ALT, a call without it cannot be told from REF.
             let has_reference = record.reference == b"N"
                 || record.reference.first().map(u8::to_ascii_uppercase) == variant.reference.bytes().next();
-            let alignment = variant.align(record.reference, record.alternates);
             matches.extend(
-                alignment.or(has_reference.then_some(Alignment::Invariant)).map(|found| (index, found)),
+                align().or(has_reference.then_some(Alignment::Invariant)).map(|found| (index, found)),
             );
         }
         self.scan.at_positions += u64::from(is_at_position);
@@ -225,80 +214,95 @@ impl<S: Sink> Scanner<'_, S> {
                 {
                     let index = *self.added.entry(variant).or_insert_with_key(|variant| {
                         self.scan.variants.push(variant.clone());
-                        self.batch.presence.push(Presence::Absent);
                         self.scan.variants.len() - 1
                     });
                     matches.push((index, alignment));
                 }
             }
+            self.grow();
         }
-        Ok(matches)
+        matches
     }
 
     fn end_batch(&mut self, is_one_of_several: bool) {
-        let (scan, batch) = (&mut self.scan, &self.batch);
-        let reference = vec![Observation::REFERENCE; batch.people.len()];
-        scan.presence.resize(scan.variants.len(), Presence::Absent);
-        scan.chromosomes.retain(|chromosome| batch.chromosomes.contains(chromosome));
-        scan.batches_with_blocks += usize::from(batch.has_blocks);
-        for (index, (variant, &found)) in scan.variants.iter().zip(&batch.presence).enumerate() {
-            let regions = self.coverage.regions.as_ref();
-            let is_inside =
-                regions.map(|regions| regions.find(variant.chromosome, variant.position).is_some());
-            // A gVCF states its own coverage, and a chromosome without any record is a file that was forgotten.
-            let is_silent = found == Presence::Absent && !batch.has_blocks;
-            let is_assumed =
-                is_silent && is_inside == Some(true) && batch.chromosomes.contains(&variant.chromosome);
-            if is_assumed || is_silent && is_one_of_several && self.coverage.missing_as_reference {
-                self.sink.put(index, &batch.people, &reference);
+        let Current { batch, presence, .. } = std::mem::take(&mut self.current);
+        let (number, is_gvcf) = (self.scan.batches.len(), batch.extent.is_gvcf());
+        self.scan.batches.push(batch);
+        for (variant, found) in presence.into_iter().enumerate() {
+            self.scan.presence[variant] = self.scan.presence[variant].max(found);
+            // A gVCF states its own coverage.
+            let is_silent = found == Presence::Absent && !is_gvcf;
+            let has_chromosome =
+                self.scan.batches[number].extent.records(self.scan.variants[variant].chromosome) > 0;
+            if found == Presence::Covered {
+                self.note_inferred(variant, number);
+            } else if is_silent && has_chromosome && self.is_inside(variant) == Some(true) {
+                self.assume(variant, number);
+            } else if is_silent && is_one_of_several && self.coverage.missing_as_reference {
+                self.put_reference(variant, number);
             }
-            scan.presence[index] = match is_inside {
-                Some(false) => Presence::Outside,
-                _ => scan.presence[index].max(if is_assumed { Presence::Assumed } else { found }),
-            };
         }
     }
-}
 
-impl Scan {
-    /// Looks for faults that only the whole file shows.
-    fn check(&self, coverage: &Coverage) -> Result<(), String> {
-        if self.other_reference >= 10 && 5 * self.other_reference > self.at_positions {
-            return Err(format!(
-                "{} of its {} records at the pool's positions have another REF allele: \
-                 its genome build or strand is not the pool's",
-                self.other_reference, self.at_positions
-            ));
+    fn is_inside(&self, variant: usize) -> Option<bool> {
+        let Variant { chromosome, position, .. } = self.scan.variants[variant];
+        self.coverage.regions.as_ref().map(|regions| regions.find(chromosome, position).is_some())
+    }
+
+    fn assume(&mut self, variant: usize, batch: usize) {
+        self.put_reference(variant, batch);
+        self.scan.presence[variant] = self.scan.presence[variant].max(Presence::Assumed);
+    }
+
+    fn put_reference(&mut self, variant: usize, batch: usize) {
+        let is_swapped = self.orientations[variant] == Orientation::Swapped;
+        let call = if is_swapped { Observation::REFERENCE.flipped() } else { Observation::REFERENCE };
+        let people = &self.scan.batches[batch].people;
+        self.current.observations.clear();
+        self.current.observations.resize(people.len(), call);
+        self.sink.put(variant, people, &self.current.observations);
+        self.note_inferred(variant, batch);
+    }
+
+    fn note_inferred(&mut self, variant: usize, batch: usize) {
+        let size = |batch: usize| self.scan.batches[batch].people.len();
+        if self.scan.inferred_batch[variant].is_none_or(|other| size(other) < size(batch)) {
+            self.scan.inferred_batch[variant] = Some(batch);
         }
-        self.calls.check_genotyped()?;
-        if coverage.missing_as_reference { Ok(()) } else { self.calls.check_joint() }
     }
 
-    /// What was skipped or filled in among the first `count` variants, whose plural is `what`.
-    pub fn notes(&self, what: &str, count: usize, coverage: &Coverage) -> Vec<String> {
-        let fates = [
-            (Presence::Absent, "not in the VCF, skipped"),
-            (Presence::Outside, "outside the regions, skipped"),
-            (Presence::Assumed, "inside the regions without a record, read as 0/0"),
-            (Presence::FailsFilter, "that fail the VCF's FILTER, skipped"),
-            (Presence::Repeated, "with more than one record, skipped"),
-            (Presence::Swapped, "with REF and ALT swapped, flipped"),
-        ];
-        let total =
-            |presence| self.presence[..count].iter().filter(|&&other| other == presence).count() as u64;
-        let mut notes = counted(fates.map(|(presence, fate)| (total(presence), format!("{what} {fate}"))));
-        notes.extend(counted(self.calls.counts(coverage.missing_as_reference)));
-        notes
+    /// The batches without a record on a chromosome, if each may lack one by chance, as a person does in a
+    /// gene panel. Otherwise a file was forgotten or cut short.
+    fn quiet_batches(&self, chromosome: Chromosome) -> Option<Vec<usize>> {
+        let batches = &self.scan.batches;
+        let (quiet, others): (Vec<usize>, Vec<usize>) =
+            (0..batches.len()).partition(|&own| batches[own].extent.records(chromosome) == 0);
+        let records: u64 = others.iter().map(|&own| batches[own].extent.records(chromosome)).sum();
+        let people: usize = others.iter().map(|&own| batches[own].people.len()).sum();
+        let is_believable = |batch: &Batch| {
+            let share = (batch.people.len() as f64 / people as f64).max(1.0 / others.len() as f64);
+            batch.files == 1 && !batch.extent.is_gvcf() && records as f64 * share < FEW_RECORDS as f64
+        };
+        (records > 0 && quiet.iter().all(|&own| is_believable(&batches[own]))).then_some(quiet)
     }
-}
 
-/// A note for each count that is not zero.
-pub fn counted(counts: impl IntoIterator<Item = (u64, impl std::fmt::Display)>) -> Vec<String> {
-    counts
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{what}: {count}"))
-        .collect()
+    fn finish(&mut self) {
+        let autosomes = (1..=22).map(Chromosome::Autosome);
+        let quiet: HashMap<_, _> =
+            autosomes.filter_map(|own| Some((own, self.quiet_batches(own)?))).collect();
+        for variant in 0..self.scan.variants.len() {
+            match (self.is_inside(variant), quiet.get(&self.scan.variants[variant].chromosome)) {
+                (Some(true), Some(batches)) => batches.iter().for_each(|&batch| self.assume(variant, batch)),
+                (Some(false), _) => self.scan.presence[variant] = Presence::Outside,
+                _ => {}
+            }
+            if self.orientations[variant] == Orientation::Mixed && self.scan.inferred_batch[variant].is_some()
+            {
+                self.scan.presence[variant] = self.scan.presence[variant].min(Presence::Repeated);
+            }
+        }
+        self.scan.chromosomes = quiet.into_keys().collect();
+    }
 }
 
 #[cfg(test)]
@@ -315,6 +319,10 @@ mod tests {
                 .iter()
                 .zip(calls)
                 .for_each(|(&person, call)| self[person] = call.filtered(Filters::DEFAULT));
+        }
+
+        fn flip(&mut self, _: usize) {
+            *self = self.map(|dosage| 2u8.checked_sub(dosage).unwrap_or(MISSING));
         }
     }
 
@@ -338,6 +346,7 @@ mod tests {
         for (record, expected) in [
             ("A C,* . . . GT 0/1 0/2 1/2", [1, 0, 1]),
             ("C A . PASS . GT 0/0 0|1 1/1", [2, 1, 0]),
+            ("4 @ TA T,TC . . . GT 0/1 0/2 2/2", [0, 1, 2]),
             ("A . . . . GT 0/0 ./. 0/0", [0, MISSING, 0]),
             ("A . . . . GT 0/0 0/1 0/0", [0, MISSING, 0]),
             ("A G . . . GT 0/0 0/1 1/1", [0, 0, 0]),

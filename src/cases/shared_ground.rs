@@ -1,13 +1,16 @@
 //! Where both sides were sequenced well, and whether they were annotated alike. Not covered is never zero.
 
-use super::scan::Presence;
+use super::doubts::Doubt;
+use super::findings::Presence;
 use super::tables::{Group, Tables};
-use crate::genome::Counts;
+use crate::genome::{Annotation, Counts};
 use crate::stats::inflation::COMMON;
 
 /// Of the shared variants that either side annotates, or finds rare.
 const MIN_AGREEMENT: f64 = 0.9;
 const MIN_COMPARED: usize = 20;
+/// A variant that only one side can count spoils its interval from this many copies in the cases on.
+const MATERIAL_COPIES: f64 = 2.0;
 
 impl Tables<'_> {
     /// The pool's interval that holds a variant.
@@ -28,6 +31,12 @@ impl Tables<'_> {
         let intervals = self.controls.intervals.intervals();
         // The cases' calls, the sites that they were counted at, and whether one of those is common.
         let mut evidence = vec![(0u64, 0u64, false); intervals.len()];
+        let mut is_spoiled = vec![false; intervals.len()];
+        for variant in (0..self.controls.variants.len()).chain(self.unnamed.clone()) {
+            if let Some(interval) = self.interval_of(variant) {
+                is_spoiled[interval] |= self.spoils(variant, group);
+            }
+        }
         for variant in 0..self.scan.variants.len() {
             let has_record = self.scan.presence[variant] > Presence::Assumed;
             let Some(interval) =
@@ -56,12 +65,42 @@ impl Tables<'_> {
             sequenced > 0.0
                 && sequenced * called >= self.local.filters.min_call_rate
                 && self.controls_cover(index, group)
+                && !is_spoiled[index]
         };
         evidence.into_iter().enumerate().map(is_shared).collect()
     }
 
+    /// Whether a variant would count in one side's burden and not in the other's. The pool's sums cannot be
+    /// taken apart, so its whole interval has to go.
+    fn spoils(&self, variant: usize, group: &Group) -> bool {
+        let (doubt, presence) = (self.doubts[variant], self.scan.presence[variant]);
+        if doubt == Some(Doubt::LostInCases) || self.in_burden(variant).is_none() {
+            return doubt == Some(Doubt::LostInCases);
+        }
+        let cases = self.cases.count(variant, &group.members, group.cases);
+        let controls = (variant < self.controls.variants.len()).then(|| self.control_counts(variant, group));
+        let cases_lack = doubt.is_some()
+            || presence != Presence::Absent && !(presence.has_calls() && self.is_called(cases, group.cases));
+        let controls_lack =
+            doubt.is_some() || controls.is_some_and(|own| !self.is_called(own, group.controls));
+        let expected = controls.map_or(0.0, |own| 2.0 * f64::from(group.cases) * own.frequency());
+        cases_lack && expected >= MATERIAL_COPIES
+            || controls_lack && f64::from(cases.copies()) >= MATERIAL_COPIES
+    }
+
+    /// The pool's where it names the variant, so that both sides class it alike.
+    pub fn annotation(&self, variant: usize) -> Option<&Annotation> {
+        self.controls.annotations.get(variant).or_else(|| self.cases.annotations.get(variant)?.as_ref())
+    }
+
+    /// The annotation and the tier of rarity of a variant that counts toward a gene.
+    pub fn in_burden(&self, variant: usize) -> Option<(&Annotation, usize)> {
+        let annotation = self.annotation(variant).filter(|own| !own.genes.is_empty())?;
+        Some((annotation, annotation.rarity()?)).filter(|_| !self.is_withheld(variant))
+    }
+
     /// Whether the pool names a variant but gives no counts for it.
-    pub fn is_withheld(&self, variant: usize) -> bool {
+    fn is_withheld(&self, variant: usize) -> bool {
         variant < self.controls.variants.len()
             && self.controls.counts(variant).iter().all(|&set| set == Counts::default())
     }

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use super::associate::Named;
 use super::calibration::{Candidate, Choice, inflation};
+use super::doubts::Doubt;
 use super::files::Files;
+use super::findings::{Coverage, Scan, counted};
 use super::prepare::cohort_fingerprint;
-use super::scan::{Coverage, Presence, Scan, Sink, counted, position_marker, scan};
+use super::scan::{Sink, position_marker, scan};
 use crate::Result;
 use crate::formats::controls::Controls;
 use crate::formats::local::LocalRecord;
@@ -17,9 +19,6 @@ use crate::formats::vcf::{Observation, Record, below_limits};
 use crate::genome::{Annotation, Chromosome, Counts, Dosages, Regions, Variant, bits};
 use crate::stats::inflation::{COMMON, Limits, common_chi_square};
 use crate::stats::trend::Stratum;
-
-/// A variant without a record, of which the cases should have this many copies, was lost and is not absent.
-const UNBELIEVABLE_COPIES: f64 = 10.0;
 
 /// Cases and controls that are compared with each other.
 pub struct Group {
@@ -34,18 +33,19 @@ pub struct Tables<'a> {
     pub local: &'a LocalRecord,
     pub controls: &'a Controls,
     pub coverage: Coverage,
-    /// Its variants are the controls', then the three ranges below.
+    /// Its variants are the controls', the matching sites again, since those may lack some or swap their
+    /// alleles, and then the two ranges below.
     pub scan: Scan,
-    /// The matching sites again, since the controls' variants may lack some or swap their alleles.
-    pub repeats: Range<usize>,
     /// The cases' variants in the pool's intervals that the pool does not name.
     pub unnamed: Range<usize>,
     /// Positions that measure a gVCF's coverage of each interval.
     pub markers: Range<usize>,
     pub cases: CaseCalls<'a>,
+    /// By variant.
+    pub doubts: Vec<Option<Doubt>>,
     set_sizes: Vec<u32>,
     /// For each cluster, its people and its sets.
-    clusters: HashMap<u32, (Range<usize>, Range<usize>)>,
+    pub clusters: HashMap<u32, (Range<usize>, Range<usize>)>,
     matching_sites: HashSet<(Chromosome, u32)>,
 }
 
@@ -84,6 +84,14 @@ impl Sink for CaseCalls<'_> {
             self.below_limits += u64::from(call.is_below(self.filters));
         }
     }
+
+    fn flip(&mut self, variant: usize) {
+        self.rows
+            .get_mut(variant)
+            .into_iter()
+            .filter(|row| !row.low.is_empty())
+            .for_each(|row| row.flip(self.people));
+    }
 }
 
 impl<'a> Tables<'a> {
@@ -120,21 +128,21 @@ impl<'a> Tables<'a> {
                 below_limits: 0,
             };
             let scan = scan(&mut files, variants, &people, &coverage, &mut cases)?;
-            Ok((scan, cases, files.batches.len()))
+            Ok((scan, cases))
         };
-        let (mut scan, mut cases, batches) = read(variants)?;
+        let (mut scan, mut cases) = read(variants)?;
         let unnamed = repeats.end..scan.variants.len();
         // Blocks and files that came before a variant was first seen have yet to speak for it.
-        if !controls.intervals.intervals().is_empty() && (batches > 1 || scan.batches_with_blocks > 0) {
-            for interval in
-                controls.intervals.intervals().iter().filter(|_| scan.batches_with_blocks == batches)
-            {
+        let has_more = scan.batches.len() > 1 || scan.batches.iter().any(|batch| batch.extent.has_blocks());
+        if !controls.intervals.intervals().is_empty() && has_more {
+            let is_all_gvcf = scan.is_all_gvcf();
+            for interval in controls.intervals.intervals().iter().filter(|_| is_all_gvcf) {
                 let positions = [1, 3, 5].map(|sixths| interval.first + (interval.bases() - 1) / 6 * sixths);
                 scan.variants
                     .extend(positions.map(|position| position_marker(interval.chromosome, position)));
             }
             drop(cases);
-            (scan, cases, _) = read(scan.variants)?;
+            (scan, cases) = read(scan.variants)?;
         }
         let markers = unnamed.end..scan.variants.len();
         cases.rows.resize_with(scan.variants.len(), Dosages::default);
@@ -142,23 +150,32 @@ impl<'a> Tables<'a> {
         let everyone = bits::full(people.len());
         let counts = repeats.clone().map(|site| cases.count(site, &everyone, people.len() as u32));
         if cohort_fingerprint(counts) != local.cohort {
-            return Err(other_cohort(&files, "its genotypes at the matching sites differ"));
+            let uncalled = repeats.clone().filter(|&site| !scan.presence[site].has_calls());
+            return Err(match scan.lacking(uncalled.map(|site| scan.variants[site].chromosome)) {
+                Some(names) => files.error(format!(
+                    "lacks chromosomes that {} was made from: {names}. Give the files that `cases prepare` read",
+                    record.file
+                )),
+                None => other_cohort(&files, "its genotypes at the matching sites differ"),
+            });
         }
         let matching_sites = local.variants.iter().map(|site| (site.chromosome, site.position)).collect();
         let set_sizes = controls.manifest.set_sizes().collect();
-        Ok(Self {
+        let mut tables = Self {
+            doubts: Vec::new(),
             local,
             controls,
             coverage,
             scan,
-            repeats,
             unnamed,
             markers,
             cases,
             set_sizes,
             clusters,
             matching_sites,
-        })
+        };
+        tables.doubts = tables.find_doubts();
+        Ok(tables)
     }
 
     pub fn is_matching_site(&self, variant: usize) -> bool {
@@ -167,21 +184,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn has_calls(&self, variant: usize) -> bool {
-        self.scan.presence[variant].has_calls() && !self.is_lost(variant)
-    }
-
-    /// Whether one of the controls' variants is too common for the cases' files to lack it by chance.
-    pub fn is_lost(&self, variant: usize) -> bool {
-        let expected = |(people, sets): &(Range<usize>, Range<usize>)| {
-            let counts = sets.clone().last().map(|set| self.controls.counts(variant)[set]);
-            counts
-                .filter(|counts| counts.people() > 0)
-                .map_or(0.0, |counts| 2.0 * people.len() as f64 * counts.frequency())
-        };
-        let ids = self.local.clusters.iter().map(|cluster| &self.clusters[&cluster.id]);
-        self.scan.presence[variant] == Presence::Assumed
-            && variant < self.controls.variants.len()
-            && ids.map(expected).sum::<f64>() >= UNBELIEVABLE_COPIES
+        self.scan.presence[variant].has_calls() && self.doubts[variant].is_none()
     }
 
     fn group(&self, ids: &[u32], columns: Vec<usize>) -> Group {
@@ -269,14 +272,11 @@ impl<'a> Tables<'a> {
         notes.extend(counted([
             (self.cases.below_limits, &*below_limits(self.local.filters)),
             (
-                (0..named).filter(|&variant| self.is_lost(variant)).count() as u64,
-                "Pool variants too common to lack a record by chance, skipped",
-            ),
-            (
                 self.scan.other_records,
                 "VCF records that the pool neither names nor is known to cover, skipped",
             ),
         ]));
+        notes.extend(self.doubt_notes());
         if self.controls.manifest.tier.is_none() {
             notes.push(
                 "The pool holds finished calls, so the limits on DP and GQ apply to the cases only"

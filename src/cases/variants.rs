@@ -1,6 +1,6 @@
 //! A test of each variant.
 
-use super::scan::counted;
+use super::findings::counted;
 use super::tables::{Group, Tables};
 use crate::genome::{Counts, Variant};
 use crate::stats::inflation::common_chi_square;

@@ -6,7 +6,7 @@ use std::io;
 use super::axes::{self, Centred};
 use super::ladder::MIN_SET;
 use super::source::{Members, Source};
-use super::{cells, people, placement, sites};
+use super::{callable, cells, people, placement, sites};
 use crate::formats::basis::{Basis, Site};
 use crate::formats::pool::{Manifest, Writer, encode_variant};
 use crate::formats::text::Lines;
@@ -17,8 +17,6 @@ use crate::simd::Simd;
 use crate::stats::platform::Patterns;
 use crate::{Error, Result};
 
-/// Longer regions are cut, so that cases who lack part of one lose only that part.
-const MAX_INTERVAL_BASES: u32 = 1_000;
 /// The genotypes that are encoded at once, in parallel.
 const CALLS_PER_BATCH: usize = 1 << 28;
 
@@ -72,6 +70,8 @@ pub fn build(
     let BuildOptions { sites, unrelated, regions, build, cell_size, min_count } = options;
     let adopted = if let Sites::Adopted(basis) = &sites { Some(basis.clone()) } else { None };
     let build = genome_build(source, [build, adopted.as_ref().and_then(|basis| basis.build)])?;
+    let (intervals, unsequenced) =
+        regions.map(|regions| callable::intervals(&regions, source)).transpose()?.unwrap_or_default();
     let finds_relatives = unrelated.is_none();
     let listed =
         unrelated.map_or(Ok((0..source.people.len()).collect()), |ids| people::listed(ids, source))?;
@@ -125,7 +125,7 @@ pub fn build(
         folds: fold_loadings.len(),
         cell_size,
         min_count,
-        intervals: regions.unwrap_or_default().in_pieces(MAX_INTERVAL_BASES),
+        intervals,
         cells: cells::cut(&points, platforms, cell_size),
     };
     let unwritable = |cause: io::Error| Error::in_file(file, format!("cannot be written: {cause}"));
@@ -143,11 +143,19 @@ pub fn build(
     let others = [
         (source.people.len() - listed.len(), "People who are not on the list"),
         (source.unfit.len(), "Alleles that are not autosomal, not a sequence, or a repeat"),
+        (
+            source.entries.iter().filter(|entry| !entry.is_sound).count(),
+            "Alleles that fail FILTER or have a repeat",
+        ),
+        (
+            counts.iter().map(|counts| all.people - counts.people() as usize).sum(),
+            "Calls that are missing or below the first tier",
+        ),
         (asked_for - basis.sites.len(), "Matching sites that are absent, unfit, rare or poorly called"),
     ];
     let skipped = dropped.into_iter().chain(others).filter(|(count, _)| *count > 0);
     let mut notes = manifest.describe(&basis);
-    notes.extend(skipped.map(|(count, what)| format!("{what}, skipped: {count}")));
+    notes.extend(skipped.map(|(count, what)| format!("{what}, skipped: {count}")).chain(unsequenced));
     Ok(Built { basis, notes })
 }
 

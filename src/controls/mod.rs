@@ -7,6 +7,7 @@
 
 mod axes;
 mod build;
+mod callable;
 mod cells;
 mod import;
 mod ladder;

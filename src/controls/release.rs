@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 
 use super::Selection;
+use super::callable::IntervalCalls;
 use crate::formats::controls::Writer;
 use crate::formats::genotypes::Genotypes;
 use crate::formats::pool::{Pool, Stored};
@@ -23,8 +24,7 @@ pub fn release(
     let unwritable = |cause| Error::in_file(file, format!("cannot be written: {cause}"));
     let mut writer = Writer::new(out, &selection.manifest).map_err(unwritable)?;
     let (columns, mut released) = (sets.sizes.len(), 0);
-    // By interval: each set's calls, then the number of variants.
-    let mut calls = vec![0u64; manifest.intervals.intervals().len() * (columns + 1)];
+    let mut calls = IntervalCalls::new(manifest.intervals.intervals().len(), &sets.sizes);
     let (mut genes, mut chromosome) = (BTreeMap::<Box<str>, Vec<Hit>>::new(), None);
     let (mut counts, withheld) = (Vec::new(), vec![Counts::default(); columns]);
 
@@ -33,15 +33,13 @@ pub fn release(
             sets.write_genes(std::mem::take(&mut genes), &mut writer);
         }
         let whole_pool = sets.count(genotypes, &mut counts, simd);
-        if let Some(interval) =
-            manifest.intervals.find(variant.chromosome, variant.position).filter(|_| is_sound)
-        {
-            let own = counts.iter().map(|counts| counts.people()).chain([1]);
-            calls[interval * (columns + 1)..]
-                .iter_mut()
-                .zip(own)
-                .for_each(|(sum, own)| *sum += u64::from(own));
-            if let Some(rarity) = annotation.rarity().filter(|_| manifest.is_annotated) {
+        // The clinic takes a variant that is not named for a rare one, so the others are named without counts.
+        let is_named = whole_pool.0[1] + whole_pool.0[2] >= manifest.min_count;
+        let is_shown = is_sound && whole_pool.minor_carriers() >= manifest.min_count;
+        if let Some(interval) = manifest.intervals.find(variant.chromosome, variant.position) {
+            calls.add(interval, &counts, is_sound, is_named);
+            let is_counted = manifest.is_annotated && is_sound && is_shown == is_named;
+            if let Some(rarity) = annotation.rarity().filter(|_| is_counted) {
                 for (gene, class) in annotation.genes.iter().cloned() {
                     let hits = genes.entry(gene).or_default();
                     genotypes.for_each(|person, copies| {
@@ -59,22 +57,15 @@ pub fn release(
                 }
             }
         }
-        if whole_pool.0[1] + whole_pool.0[2] < manifest.min_count {
+        if !is_named {
             return Ok(());
         }
-        // The clinic takes a variant that is not named for a rare one, so the others are named without counts.
-        let is_shown = is_sound && whole_pool.minor_carriers() >= manifest.min_count;
         released += u64::from(is_shown);
         writer.push(variant, annotation, if is_shown { &counts } else { &withheld }).map_err(unwritable)
     })?;
     sets.write_genes(genes, &mut writer);
 
-    let call_rates = |interval: usize| {
-        let own = &calls[interval * (columns + 1)..][..=columns];
-        let rate = |(&calls, &size): (&u64, &u32)| calls as f64 / (own[columns] * u64::from(size)) as f64;
-        own.iter().zip(&sets.sizes).map(|set| if own[columns] == 0 { 1.0 } else { rate(set) }).collect()
-    };
-    writer.finish(&manifest.intervals, call_rates).map_err(unwritable)?;
+    writer.finish(&manifest.intervals, |interval| calls.rates(interval)).map_err(unwritable)?;
     Ok(released)
 }
 

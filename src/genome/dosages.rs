@@ -40,6 +40,12 @@ impl Dosages {
         bits::set(&mut self.high, person, code & 2 != 0);
     }
 
+    /// Counts the other allele instead, among so many `people`.
+    pub fn flip(&mut self, people: usize) {
+        self.high.iter_mut().zip(&self.low).for_each(|(high, low)| *high ^= !low);
+        bits::clear_padding(&mut self.high, people);
+    }
+
     /// The people without a call.
     pub fn missing(&self) -> Vec<u64> {
         self.low.iter().zip(&self.high).map(|(low, high)| low & high).collect()

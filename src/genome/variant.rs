@@ -62,11 +62,22 @@ impl Variant {
         Self::new(Chromosome::from_name(chromosome), position, reference, alternate)
     }
 
-    /// Without the trailing bases that another allele of its record added.
+    /// Without the bases that another allele of its record added at either end.
     pub fn trimmed(&self) -> Self {
-        let (reference, alternate) = trimmed(self.reference.as_bytes(), self.alternate.as_bytes());
-        let (reference, alternate) = (&self.reference[..reference.len()], &self.alternate[..alternate.len()]);
-        Self { reference: reference.into(), alternate: alternate.into(), ..*self }
+        let (skipped, reference, alternate) = trimmed(self.reference.as_bytes(), self.alternate.as_bytes());
+        let [reference, alternate] = [(&self.reference, reference), (&self.alternate, alternate)]
+            .map(|(whole, kept)| whole[skipped..][..kept.len()].into());
+        Self { position: self.position.saturating_add(skipped as u32), reference, alternate, ..*self }
+    }
+
+    /// Whether this changes several bases at once, and `snp` is one of those changes.
+    pub fn holds(&self, snp: &Self) -> bool {
+        let offset = snp.position.wrapping_sub(self.position) as usize;
+        let is_substitution = self.reference.len() == self.alternate.len() && !self.is_snp();
+        is_substitution
+            && snp.is_snp()
+            && self.chromosome == snp.chromosome
+            && self.alternate.as_bytes().get(offset) == snp.alternate.as_bytes().first()
     }
 
     /// The four columns of a table, with tabs between them.
@@ -87,18 +98,22 @@ impl Variant {
         self.reference.len() == 1 && self.alternate.len() == 1
     }
 
-    /// Finds this variant among the alleles of a record at its position; `alternates` has commas.
+    /// Finds this variant among the alleles of a record at `position`; `alternates` has commas.
     ///
     /// Only SNPs can be swapped: with REF and ALT exchanged, an insertion is a deletion and another variant.
-    pub fn align(&self, reference: &[u8], alternates: &[u8]) -> Option<Alignment> {
-        let own = trimmed(self.reference.as_bytes(), self.alternate.as_bytes());
+    pub fn align(&self, position: u32, reference: &[u8], alternates: &[u8]) -> Option<Alignment> {
+        let (skipped, own_reference, own_alternate) =
+            trimmed(self.reference.as_bytes(), self.alternate.as_bytes());
+        let (own, start) = ((own_reference, own_alternate), self.position as usize + skipped);
         if alternates == b"." {
             return own.0.eq_ignore_ascii_case(reference).then_some(Alignment::Invariant);
         }
         let find = |wanted: (&[u8], &[u8])| {
             alternates.split(|&byte| byte == b',').position(|alternate| {
-                let found = trimmed(reference, alternate);
-                found.0.eq_ignore_ascii_case(wanted.0) && found.1.eq_ignore_ascii_case(wanted.1)
+                let (skipped, reference, alternate) = trimmed(reference, alternate);
+                position as usize + skipped == start
+                    && reference.eq_ignore_ascii_case(wanted.0)
+                    && alternate.eq_ignore_ascii_case(wanted.1)
             })
         };
         match find(own) {
@@ -114,8 +129,8 @@ impl Variant {
     }
 }
 
-/// Drops the trailing bases that an indel in the same record adds to both alleles.
-fn trimmed<'a>(mut reference: &'a [u8], mut alternate: &'a [u8]) -> (&'a [u8], &'a [u8]) {
+/// Drops the bases that both alleles share, the last first, and tells how many went at the start.
+fn trimmed<'a>(mut reference: &'a [u8], mut alternate: &'a [u8]) -> (usize, &'a [u8], &'a [u8]) {
     while let ([left @ .., a], [right @ .., b]) = (reference, alternate)
         && a.eq_ignore_ascii_case(b)
         && !left.is_empty()
@@ -123,7 +138,9 @@ fn trimmed<'a>(mut reference: &'a [u8], mut alternate: &'a [u8]) -> (&'a [u8], &
     {
         (reference, alternate) = (left, right);
     }
-    (reference, alternate)
+    let shared = reference.iter().zip(alternate).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count();
+    let skipped = shared.min(reference.len().min(alternate.len()).saturating_sub(1));
+    (skipped, &reference[skipped..], &alternate[skipped..])
 }
 
 impl fmt::Display for Variant {
@@ -172,9 +189,12 @@ mod tests {
             ("1:5\tA\tG", "T", "C", None),
             ("1:5\tAT\tA", "ATT", "A,AT", Some(Same(2))),
             ("1:5\tAT\tA", "A", "AT", None),
+            ("1:6\tA\tG", "CA", "C,CG", Some(Same(2))),
+            ("1:6\tAT\tA", "CAT", "CA", Some(Same(1))),
+            ("1:5\tA\tG", "CA", "CG", None),
         ] {
             let found =
-                variant.parse::<Variant>().unwrap().align(reference.as_bytes(), alternates.as_bytes());
+                variant.parse::<Variant>().unwrap().align(5, reference.as_bytes(), alternates.as_bytes());
             assert_eq!(found, expected, "{variant} in {reference} {alternates}");
         }
     }

@@ -32,7 +32,8 @@ pub struct Test {
 pub struct Effect {
     pub beta: f64,
     pub standard_error: f64,
-    /// The estimate would be infinite, so half a person was added to each count.
+    /// The estimate would be infinite, so one person was added at each dosage, shared between the sides by
+    /// their sizes (Sweeting et al. 2004). Equal halves would tilt it toward the smaller side.
     pub is_padded: bool,
 }
 
@@ -173,8 +174,10 @@ pub fn effect(strata: &[Stratum]) -> Option<Effect> {
         .iter()
         .map(|stratum| {
             [0, 1, 2].map(|dosage| {
-                let padding = if is_padded && stratum.total().0[dosage] > 0 { 0.5 } else { 0.0 };
-                [stratum.cases, stratum.controls].map(|side| f64::from(side.0[dosage]) + padding)
+                let padding = if is_padded && stratum.total().0[dosage] > 0 { 1.0 } else { 0.0 };
+                let share = |side: Counts| f64::from(side.people()) / f64::from(stratum.total().people());
+                [stratum.cases, stratum.controls]
+                    .map(|side| f64::from(side.0[dosage]) + padding * share(side))
             })
         })
         .collect();
@@ -312,7 +315,10 @@ mod tests {
     #[test]
     fn an_allele_of_one_group_alone_has_a_finite_marked_effect() {
         let found = effect(&[stratum([95, 5, 0], [4000, 0, 0])]).unwrap();
-        assert!(found.is_padded && (found.beta - (5.5f64 * 4000.5 / (95.5 * 0.5)).ln()).abs() < 1e-8);
+        let (case, control) = (1.0f64 / 41.0, 40.0 / 41.0);
+        let ratio = (5.0 + case) * (4000.0 + control) / ((95.0 + case) * control);
+        assert!(found.is_padded && (found.beta - ratio.ln()).abs() < 1e-8);
+        assert!(effect(&[stratum([20, 0, 0], [599, 1, 0])]).unwrap().beta < 0.0);
         assert!(test(&[stratum([0, 0, 9], [0, 0, 50])]).is_none());
     }
 }

@@ -10,9 +10,10 @@ use tessera::simulate::exome::{Exome, People};
 use crate::study::{ASSOCIATE, MATCH, is_record};
 use crate::support::{Folder, Row};
 
-const PREPARE: &str = "cases.vcf --regions cases.bed";
+pub const PREPARE: &str = "cases.vcf --regions cases.bed";
+pub const TWO_TIERS: &str = "pool build --vcf pool.vcf --regions pool.bed --tiers 10:20,20:30 --out pool";
 
-fn with_exomes(people: usize, kit: usize) -> Folder {
+pub fn with_exomes(people: usize, kit: usize) -> Folder {
     let (folder, exome) = (Folder::new(), Exome::new(130, 3));
     exome.write(File::create(folder.path("pool.vcf")).unwrap(), People::Controls(600)).unwrap();
     exome.write(File::create(folder.path("cases.vcf")).unwrap(), People::Cases { people, kit }).unwrap();
@@ -22,13 +23,13 @@ fn with_exomes(people: usize, kit: usize) -> Folder {
     folder
 }
 
-fn run_all(folder: &Folder, prepare: &str) -> String {
+pub fn run_all(folder: &Folder, prepare: &str) -> String {
     folder.prepare(prepare).succeeds();
     folder.tessera(MATCH).succeeds();
     folder.tessera(&ASSOCIATE.replace("cases.vcf", prepare.split(" --").next().unwrap())).succeeds().stderr
 }
 
-fn number(row: &Row, column: &str) -> f64 {
+pub fn number(row: &Row, column: &str) -> f64 {
     row[column].parse().unwrap()
 }
 
@@ -84,6 +85,8 @@ fn the_planted_gene_comes_first_and_the_check_notices_lost_variants() {
 #[test]
 fn platform_matching_returns_the_cases_kit_at_the_cases_tier() {
     let folder = with_exomes(100, 1);
+    folder.prepare("cases.vcf --min-dp 20 --min-gq 30").fails(1, "the pool has 10:20, not 20:30");
+    folder.tessera(TWO_TIERS).succeeds();
     let info = folder.tessera("pool info --pool pool").succeeds().stdout;
     assert!(info.contains("People by platform: [") && info.contains("Gene tests: yes"), "{info}");
     let share_of_kit = |flags: &str| {

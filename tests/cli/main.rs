@@ -13,6 +13,7 @@ mod gwas_statistics;
 mod gwas_step1;
 mod manual;
 mod matching;
+mod one_sided;
 mod pgen;
 mod pgen_export;
 mod pool;

@@ -46,16 +46,20 @@ impl Folder {
 
     /// Writes `cases.vcf` again as `edited.vcf`, with the columns of `#CHROM` and of each record changed.
     /// A record whose columns are cleared is dropped.
-    pub fn edit_cases(&self, mut edit: impl FnMut(&mut Vec<String>)) {
+    pub fn edit_cases(&self, edit: impl FnMut(&mut Vec<String>)) {
+        self.edit_vcf("cases.vcf", "edited.vcf", edit);
+    }
+
+    pub fn edit_vcf(&self, from: &str, to: &str, mut edit: impl FnMut(&mut Vec<String>)) {
         let mut text = String::new();
-        for line in self.read("cases.vcf").lines() {
+        for line in self.read(from).lines() {
             let mut columns = line.split('\t').map(str::to_owned).collect();
             if !line.starts_with("##") {
                 edit(&mut columns);
             }
             text.extend((!columns.is_empty()).then(|| columns.join("\t") + "\n"));
         }
-        self.write("edited.vcf", text);
+        self.write(to, text);
     }
 }
 

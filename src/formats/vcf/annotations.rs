@@ -82,20 +82,30 @@ impl Scheme {
             let numbers = split(text, b'&').filter_map(|text| std::str::from_utf8(text).ok()?.parse().ok());
             annotation.frequency = numbers.fold(annotation.frequency, f32::max);
         };
+        let count = split(alternates, b',').count();
         for values in self.frequency_keys.iter().filter_map(|key| value(info, key.as_bytes())) {
-            split(values, b',').nth(number as usize - 1).into_iter().for_each(&mut note_frequency);
+            // A split record may keep the values of all its old alleles. The highest calls none rare wrongly.
+            let is_per_allele = split(values, b',').count() == count;
+            let own = split(values, b',').zip(1..).filter(|&(_, other)| other == number || !is_per_allele);
+            own.for_each(|(text, _)| note_frequency(text));
         }
         let Some(layout) = &self.consequences else { return annotation };
+        let entries = || split(value(info, layout.key.as_bytes()).unwrap_or_default(), b',');
+        let stated_number = |entry| {
+            std::str::from_utf8(split(entry, b'|').nth(layout.allele_number?)?).ok()?.parse::<u32>().ok()
+        };
+        // It also keeps their numbers, which then count the alleles of another record.
+        let has_numbers = entries().filter_map(stated_number).all(|stated| stated as usize <= count);
         let allele = layout.spelling(reference, alternates, number);
-        let (mut fields, number) = (Vec::new(), number.to_string());
-        for entry in split(value(info, layout.key.as_bytes()).unwrap_or_default(), b',') {
+        let (mut fields, is_snp) = (Vec::new(), reference.len() == 1 && alternates.len() == 1);
+        for entry in entries() {
             fields.clear();
             fields.extend(split(entry, b'|'));
             let field = |index: Option<usize>| fields.get(index?).copied().filter(|text| !text.is_empty());
-            let is_own = match field(layout.allele_number) {
-                Some(stated) => stated == number.as_bytes(),
-                None => field(layout.allele).is_some_and(|stated| stated.eq_ignore_ascii_case(allele)),
-            };
+            let is_spelled = field(layout.allele).map(|stated| stated.eq_ignore_ascii_case(allele));
+            let is_numbered = stated_number(entry).filter(|_| has_numbers).map(|stated| stated == number);
+            let is_own =
+                if is_snp { is_spelled.or(is_numbered) } else { is_numbered.or(is_spelled) } == Some(true);
             if !is_own {
                 continue;
             }
@@ -160,6 +170,18 @@ mod tests {
         let info = "AC=1;ANN=E1|synonymous_variant|-|A|0.002,E1|stop_lost&frameshift_variant|-|A|0.002,\
                     E2|missense_variant|TT||,E3|start_lost|TT|C|";
         assert_eq!(annotations(&header, ["AT", "A,ATT"], info), ["A|truncating\t0.002", "E2|missense\t0"]);
+    }
+
+    #[test]
+    fn a_split_record_does_not_inherit_another_alleles_annotations() {
+        let header =
+            ["CSQ,Description=\"Format: Allele|Consequence|SYMBOL|ALLELE_NUM\"", "gnomAD_AF,Number=."];
+        let info = "gnomAD_AF=0,0.25;CSQ=T|stop_gained|B|1,G|synonymous_variant|B|2";
+        assert_eq!(annotations(&header, ["A", "T,G"], info), ["B|truncating\t0", "B|synonymous\t0.25"]);
+        assert_eq!(annotations(&header, ["A", "G"], info)[0], "B|synonymous\t0.25");
+        assert_eq!(annotations(&header, ["A", "G"], "CSQ=T|stop_gained|B|1")[0], ".\t0");
+        let info = "CSQ=-|frameshift_variant|B|1,TTTT|missense_variant|B|2";
+        assert_eq!(annotations(&header, ["AT", "ATTTT"], info)[0], "B|missense\t0");
     }
 
     #[test]

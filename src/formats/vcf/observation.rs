@@ -41,6 +41,12 @@ impl Observation {
         Self { dosage, depth, quality }
     }
 
+    /// The same call of the variant's other allele.
+    #[inline]
+    pub fn flipped(self) -> Self {
+        Self { dosage: 2u8.checked_sub(self.dosage).unwrap_or(self.dosage), ..self }
+    }
+
     #[inline]
     pub fn is_below(self, filters: Filters) -> bool {
         let is_below = |value: u8, limit: u32| value < u8::MAX && u32::from(value) < limit;
@@ -95,7 +101,8 @@ impl CallTally {
 
     pub fn check_joint(&self) -> Result<(), String> {
         let Self { all, reference, uncalled, .. } = *self;
-        if 20 * reference < uncalled && uncalled < all {
+        // One person's file has no 0/0 either, but then few of its calls are missing.
+        if 20 * reference < uncalled && all < 10 * uncalled && uncalled < all {
             return Err(format!(
                 "{uncalled} calls are ./. and only {reference} are 0/0, as when single-sample VCFs are merged. \
                  Matching needs joint calls or gVCFs. If every ./. is known to be covered, \

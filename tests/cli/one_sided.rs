@@ -1,0 +1,192 @@
+//! Variants that one side's files lack, filter or spell otherwise. None may pass for a finding.
+
+use std::collections::HashMap;
+
+use tessera::simulate::exome::Exome;
+
+use crate::exome::{PREPARE, number, run_all, with_exomes};
+use crate::study::{ASSOCIATE, MATCH, is_record};
+use crate::support::{Folder, Row};
+
+const BUILD: &str = "pool build --vcf pool.vcf --regions pool.bed --out pool";
+
+fn edit(folder: &Folder, name: &str, mut edit: impl FnMut(&mut Vec<String>)) {
+    folder.edit_vcf(name, name, |columns| {
+        if is_record(columns) {
+            edit(columns);
+        }
+    });
+}
+
+fn set_calls(columns: &mut [String], genotype: &str) {
+    columns[9..].iter_mut().for_each(|call| call.replace_range(..3, genotype));
+}
+
+/// Makes a variant missense, with this frequency in gnomAD.
+fn annotate(columns: &mut [String], frequency: &str) {
+    let gene = columns[7].split('|').nth(2).unwrap();
+    columns[7] = format!("CSQ={}|missense_variant|{gene}|{frequency}", &columns[4]);
+}
+
+fn by_position(folder: &Folder) -> HashMap<String, Row> {
+    folder.table("results/variants.tsv").into_iter().map(|row| (row["BP"].clone(), row)).collect()
+}
+
+/// The positions of tested variants that are common, far enough apart to be in different genes.
+fn common(folder: &Folder) -> Vec<String> {
+    let rows = folder.table("results/variants.tsv").into_iter();
+    let rows = rows.filter(|row| (0.25..0.6).contains(&number(row, "AF_CONTROLS")));
+    rows.skip(10).step_by(10).map(|row| row["BP"].clone()).collect()
+}
+
+#[track_caller]
+fn assert_no_false_hit(folder: &Folder) {
+    let planted = |row: &Row| number(row, "BP") < 1_004_000.0;
+    let (variants, genes) = (folder.table("results/variants.tsv"), folder.table("results/genes.tsv"));
+    assert!(variants.len() > 500 && genes.len() > 200);
+    let variants = variants.iter().filter(|row| !planted(row));
+    let genes = genes.iter().filter(|row| row["GENE"] != Exome::PLANTED_GENE);
+    assert_eq!(variants.chain(genes).find(|row| number(row, "P") < 1e-5), None);
+}
+
+#[test]
+fn filters_spellings_and_annotations_of_one_side_give_no_hit() {
+    let folder = with_exomes(200, 0);
+    run_all(&folder, PREPARE);
+    let (before, common) = (by_position(&folder), common(&folder));
+    let rank = |columns: &[String]| common.iter().position(|position| *position == columns[1]);
+    let all_alternate = |columns: &mut [String]| {
+        set_calls(columns, "1/1");
+        annotate(columns, "");
+    };
+    edit(&folder, "cases.vcf", |columns| match rank(columns) {
+        Some(0) => {
+            set_calls(columns, "0/0");
+            (columns[4], columns[9]) = ("T".into(), "0/1:50:99".into());
+        }
+        Some(1) => {
+            columns[1] = (columns[1].parse::<u32>().unwrap() - 1).to_string();
+            (columns[3], columns[4]) = ("CA".into(), "CG,C".into());
+        }
+        Some(2) => {
+            (columns[3], columns[4]) = ("AA".into(), "GC".into());
+            annotate(columns, "");
+        }
+        Some(3) => columns[6] = "VQSR".into(),
+        Some(4 | 6) => annotate(columns, ""),
+        Some(7) => all_alternate(columns),
+        _ => {}
+    });
+    edit(&folder, "pool.vcf", |columns| match rank(columns) {
+        _ if columns[0] == "22" => columns.clear(),
+        Some(3) => annotate(columns, "0.009"),
+        Some(5) => columns.clear(),
+        Some(6) => {
+            columns[6] = "VQSR".into();
+            set_calls(columns, "./.");
+        }
+        Some(7) => all_alternate(columns),
+        _ => {}
+    });
+    let log = folder.tessera(BUILD).succeeds().stderr;
+    assert!(log.contains("without a variant, such as 22:") && log.contains("fail FILTER"), "{log}");
+    run_all(&folder, PREPARE);
+    assert_no_false_hit(&folder);
+    let after = by_position(&folder);
+    for rank in [1, 4] {
+        assert_eq!(after[&common[rank]]["AF_CASES"], before[&common[rank]]["AF_CASES"]);
+    }
+    folder.write("pool.bed", "1\t5\t500\n");
+    folder.tessera(BUILD).fails(1, "has no variant in the regions");
+}
+
+/// Writes the people of `cases.vcf` into files of so many each, without the records that `lacks` or they lack.
+fn divide(folder: &Folder, people: usize, each: usize, lacks: impl Fn(usize, &[String]) -> bool) -> String {
+    let write = |file: usize| {
+        let name = format!("part{file}.vcf");
+        folder.edit_vcf("cases.vcf", &name, |columns| {
+            *columns = [&columns[..9], &columns[9 + file * each..][..each]].concat();
+            let is_invariant = columns[9..].iter().all(|call| call.starts_with("0/0"));
+            if is_record(columns) && (is_invariant || lacks(file, columns)) {
+                columns.clear();
+            }
+        });
+        name
+    };
+    (0..people / each).map(write).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn whoever_has_no_record_has_the_files_own_reference_allele() {
+    let folder = with_exomes(60, 0);
+    run_all(&folder, PREPARE);
+    let (before, common) = (by_position(&folder), common(&folder));
+    edit(&folder, "pool.vcf", |columns| {
+        if common.contains(&columns[1]) {
+            columns.swap(3, 4);
+            let other = |call: &str| {
+                [("0/0", "1/1"), ("1/1", "0/0")].into_iter().find(|pair| call.starts_with(pair.0))
+            };
+            for call in &mut columns[9..] {
+                other(call).inspect(|(_, other)| call.replace_range(..3, other));
+            }
+        }
+    });
+    folder.tessera(BUILD).succeeds();
+    // As in a gene panel, most people have no variant on chromosome 22. Chromosome 21 is cut off in most files.
+    let files = divide(&folder, 60, 1, |person, columns| match &*columns[0] {
+        "21" => person > 0,
+        name => name == "22" && columns[7].ends_with("e-1"),
+    });
+    folder.prepare(&format!("{files} --regions cases.bed")).succeeds();
+    folder.tessera(MATCH).succeeds();
+    let associate = ASSOCIATE.replace("cases.vcf", &files);
+    folder.tessera(&associate).succeeds();
+    let after = by_position(&folder);
+    assert_eq!(["21", "22"].map(|name| after.values().any(|row| row["CHR"] == name)), [false, true]);
+    let sums = Vec::from_iter(common.iter().filter_map(|position| {
+        Some(number(after.get(position)?, "AF_CASES") + number(&before[position], "AF_CASES"))
+    }));
+    assert!(sums.len() > 20 && sums.iter().all(|sum| (sum - 1.0).abs() < 0.03), "{sums:?}");
+}
+
+#[test]
+fn a_batch_that_lacks_a_common_variant_or_a_chromosome_is_not_read_as_reference() {
+    let folder = with_exomes(200, 0);
+    run_all(&folder, PREPARE);
+    let lost = common(&folder).swap_remove(0);
+    let files =
+        divide(&folder, 200, 100, |file, columns| file == 1 && (columns[1] == lost || columns[0] == "21"));
+    let log = run_all(&folder, &format!("{files} --regions cases.bed"));
+    assert_no_false_hit(&folder);
+    let after = by_position(&folder);
+    assert!(!after.contains_key(&lost) && after.values().all(|row| row["CHR"] != "21"), "{log}");
+    assert!(folder.read("results/report.html").contains("have no record, skipped: 21"));
+
+    run_all(&folder, PREPARE);
+    edit(&folder, "cases.vcf", |columns| {
+        if columns[0] == "7" {
+            columns.clear();
+        }
+    });
+    folder.tessera(ASSOCIATE).fails(1, "lacks chromosomes that local.json was made from: 7.");
+    folder.prepare("cases.vcf cases.vcf").fails(1, "was a file given twice?");
+}
+
+#[test]
+fn stray_blocks_do_not_make_joint_calls_list_the_sites_that_they_carry() {
+    let folder = with_exomes(20, 0);
+    folder.prepare("cases.vcf").succeeds();
+    let (expected, text) = (folder.read("cases.yaml"), folder.read("cases.vcf"));
+    let block = |chromosome: &str, position: &str| {
+        format!("{chromosome}\t{position}\t.\tA\t<NON_REF>\t.\t.\t.\tGT{}\n", "\t0/0".repeat(20))
+    };
+    let records =
+        text.lines().filter(|line| !line.starts_with('#')).map(|line| Vec::from_iter(line.split('\t')));
+    let after_splitting: String = records.map(|columns| block(columns[0], columns[1])).collect();
+    for blocks in [block("22", "7"), after_splitting] {
+        folder.write("cases.vcf", text.clone() + &blocks);
+        folder.prepare("cases.vcf").succeeds();
+        assert!(folder.read("cases.yaml") == expected);
+    }
+}
