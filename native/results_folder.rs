@@ -1,7 +1,7 @@
 //! Step 2's output folder, which may also hold an earlier run's results and the user's own files.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,8 +15,7 @@ const UNFINISHED: &str = ".unfinished-";
 
 pub struct ResultsFolder<'a> {
     path: &'a Path,
-    /// The last run's files, relative to the folder.
-    earlier: Vec<PathBuf>,
+    overwrites: bool,
 }
 
 impl<'a> ResultsFolder<'a> {
@@ -28,20 +27,8 @@ impl<'a> ResultsFolder<'a> {
         inputs: impl Iterator<Item = &'b Path>,
     ) -> Result<Self> {
         ensure!(!path.is_file(), "{}: is a file, where a folder is needed", path.display());
-        let manifest = fs::read_to_string(path.join(MANIFEST)).unwrap_or_default();
-        let stays_inside =
-            |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
-        let earlier: Vec<PathBuf> = BTreeSet::from_iter(manifest.lines())
-            .into_iter()
-            .map(PathBuf::from)
-            .filter(stays_inside)
-            .filter(|file| path.join(file).is_file())
-            .collect();
-        ensure!(
-            overwrites || earlier.is_empty(),
-            "{}: holds an earlier run's results; add --overwrite to replace them",
-            path.display()
-        );
+        let this = Self { path, overwrites };
+        let earlier = this.earlier()?;
         let inputs: Vec<&Path> = inputs.collect();
         earlier.iter().try_for_each(|file| ensure_not_input(&path.join(file), inputs.iter().copied()))?;
 
@@ -68,7 +55,26 @@ impl<'a> ResultsFolder<'a> {
                 }
             }
         }
-        Ok(Self { path, earlier })
+        Ok(this)
+    }
+
+    /// The last run's files, relative to the folder, if this run may replace them.
+    fn earlier(&self) -> Result<Vec<PathBuf>> {
+        let manifest = fs::read_to_string(self.path.join(MANIFEST)).unwrap_or_default();
+        let stays_inside =
+            |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
+        let earlier: Vec<PathBuf> = BTreeSet::from_iter(manifest.lines())
+            .into_iter()
+            .map(PathBuf::from)
+            .filter(stays_inside)
+            .filter(|file| self.path.join(file).is_file())
+            .collect();
+        ensure!(
+            self.overwrites || earlier.is_empty(),
+            "{}: holds another run's results; add --overwrite to replace them, or give each run its own --outdir",
+            self.path.display()
+        );
+        Ok(earlier)
     }
 
     pub fn path(&self) -> &Path {
@@ -90,6 +96,7 @@ impl<'a> ResultsFolder<'a> {
             );
         }
         let checkpoint = Checkpoint::open(folder)?;
+        let _in_use = locked(checkpoint.folder(), File::lock_shared);
         work(&checkpoint).inspect_err(|_| {
             if !checkpoint.has_shards() && fs::remove_dir_all(checkpoint.folder()).is_ok() && !existed {
                 // This fails, as it should, if someone else has put a file there.
@@ -99,15 +106,18 @@ impl<'a> ResultsFolder<'a> {
     }
 
     /// Replaces the earlier results by what `write` puts in the folder that it is given.
-    pub fn publish<T>(&self, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    pub fn publish<T>(&self, checkpoint: &Checkpoint, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         let staging = Staging::for_folder(self.path)?;
         let written = write(staging.path())?;
+        // Another run may have finished here since this one began, or be about to.
+        let _turn = locked(self.path, File::lock);
+        let earlier = self.earlier()?;
         let replace = || -> Result<()> {
             let files = files_under(staging.path(), Path::new(""))?;
             // Until the end the list names both runs' files, so that a kill leaves none unaccounted for.
-            self.write_manifest(&[&self.earlier[..], &files].concat())?;
+            self.write_manifest(&[&earlier[..], &files].concat())?;
             Staging::publish_all([staging], || {
-                for file in &self.earlier {
+                for file in &earlier {
                     fs::remove_file(self.path.join(file))?;
                     // A folder that holds anything else stays.
                     let _ = fs::remove_dir(self.path.join(file.parent().unwrap_or(file)));
@@ -115,7 +125,12 @@ impl<'a> ResultsFolder<'a> {
                 Ok(())
             })?;
             self.write_manifest(&files)?;
-            Ok(self.unfinished().iter().try_for_each(fs::remove_dir_all)?)
+            fs::remove_dir_all(checkpoint.folder())?;
+            Ok(self
+                .unfinished()
+                .iter()
+                .filter(|folder| is_abandoned(folder))
+                .try_for_each(fs::remove_dir_all)?)
         };
         replace().with_context(|| unwritable(self.path))?;
         Ok(written)
@@ -134,6 +149,17 @@ impl<'a> ResultsFolder<'a> {
             .map(|entry| entry.path())
             .collect()
     }
+}
+
+/// Nothing where the file system cannot lock a folder, as on some clusters.
+fn locked(folder: &Path, lock: impl FnOnce(&File) -> std::io::Result<()>) -> Option<File> {
+    File::open(folder).ok().filter(|file| lock(file).is_ok())
+}
+
+/// Whether unfinished work is what a killed run left. Shards' work waits to be gathered.
+fn is_abandoned(folder: &Path) -> bool {
+    Checkpoint::open(folder.to_owned()).is_ok_and(|checkpoint| !checkpoint.has_shards())
+        && locked(folder, |file| Ok(file.try_lock()?)).is_some()
 }
 
 /// Paths relative to `root`.

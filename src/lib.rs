@@ -80,7 +80,7 @@
 //! let ancestry = LocalAncestry::new(vec![path("cohort.lanc")], None, &cohort, &genotypes)?;
 //! let (options, parts) = (step2::Options::default(), Checkpoint::open(path("parts"))?);
 //! let mut tests = Step2::new(&cohort, &genotypes, &ancestry, all, &options, notes)?;
-//! tests.condition_on(predictions, "step 1")?;
+//! tests.condition_on(predictions, "step 1", simd)?;
 //! tests.run(&parts, None, simd, &Silent)?;
 //! let hits = tests.gather(&parts, &path("results"), notes)?;
 //! assert_eq!(hits[0][0].id, "v7");

@@ -57,7 +57,7 @@ impl Args {
             let resources = self.model.resources(&self.inputs, scratch.path(), runtime);
             Step1::new(&cohort, &genotypes, filter, &options, resources, &mut notes)?.run(&mut notes)?
         };
-        step2.condition_on(predictions, "step 1")?;
+        step2.condition_on(predictions, "step 1", runtime.simd)?;
         step2::test(&step2, &folder, None, runtime, &mut notes)
     }
 }

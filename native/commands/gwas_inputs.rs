@@ -37,7 +37,7 @@ pub struct Inputs {
     /// Controls and cases are 0 and 1, or 1 and 2 with 0 missing [default: as each trait's values show]
     #[arg(long, value_parser = one_of([("01", CaseCoding::ZeroOne), ("12", CaseCoding::OneTwo)]))]
     case_coding: Option<CaseCoding>,
-    /// What -9 means in a quantitative trait or a covariate [default: it is an error]
+    /// What -9 and -999 mean in a quantitative trait or a covariate [default: they are an error]
     #[arg(long, value_parser = one_of([("missing", MinusNine::Missing), ("value", MinusNine::Value)]))]
     minus_nine: Option<MinusNine>,
     /// A table of covariates, with a column IID

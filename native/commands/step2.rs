@@ -199,7 +199,7 @@ pub fn test(
             tracing::info!("This shard is done. When all are, run the same command without --shard");
             return Ok(Vec::new());
         }
-        let hits = folder.publish(|staged| Ok(step2.gather(checkpoint, staged, notes)?))?;
+        let hits = folder.publish(checkpoint, |staged| Ok(step2.gather(checkpoint, staged, notes)?))?;
         tracing::info!(
             "Wrote the results to {}, and {}",
             folder.path().display(),
@@ -249,7 +249,7 @@ impl Args {
         let mut step2 = plan.step2(&cohort, &genotypes, &mut notes)?;
         if let Some(prefix) = &self.step1_prefix {
             let (predictions, source) = read_predictions(prefix, &cohort)?;
-            step2.condition_on(predictions, &source)?;
+            step2.condition_on(predictions, &source, runtime.simd)?;
         }
         let folder = self.tests.results_folder(&step2, &self.inputs)?;
         test(&step2, &folder, self.shard, runtime, &mut notes).map(drop)

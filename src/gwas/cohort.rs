@@ -1,6 +1,6 @@
 //! Who is analysed: the genotyped people who are in every table and have all their covariates.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use rayon::prelude::*;
 
@@ -88,6 +88,7 @@ impl Cohort {
         let covariate_rows = sources
             .covariates
             .map_or(Ok(vec![Some(0); genotyped.len()]), |table| join(&roster, genotyped, table))?;
+        let is_listed = sources.keep.map(|entries| listed(&roster, entries, notes)).transpose()?;
         let mut members: Vec<usize> = (0..genotyped.len()).collect();
         let mut require = |what: &str, test: &dyn Fn(usize) -> bool| {
             let before = members.len();
@@ -99,14 +100,8 @@ impl Cohort {
                 Ok(())
             }
         };
-        if let Some(keep) = sources.keep {
-            let keep: HashSet<Vec<&str>> =
-                keep.iter().map(|entry| entry.split_ascii_whitespace().collect()).collect();
-            require("not in --samples-file", &|person| {
-                let Person { family, id } = &genotyped[person];
-                let repeats_id = family == "0" && keep.contains(&[&**id, id][..]);
-                repeats_id || keep.contains(&[&**id][..]) || keep.contains(&[&**family, id][..])
-            })?;
+        if let Some(is_listed) = is_listed {
+            require("not in --samples-file", &|person| is_listed[person])?;
         }
         require("absent from the table of traits", &|person| trait_rows[person].is_some())?;
         require("absent from the table of covariates", &|person| covariate_rows[person].is_some())?;
@@ -239,6 +234,22 @@ fn read_covariates<'a>(sources: &CohortSources<'a>) -> Result<Vec<Covariate<'a>>
     let read = |column| Covariate::read(table, column, categorical.contains(&column), sources.minus_nine);
     // Collected whole first, so that the error is always that of the leftmost column.
     columns.into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Whether each genotyped person is among `entries`, which are joined as a table's rows are.
+fn listed(roster: &Roster, entries: &[String], notes: &mut Notes) -> Result<Vec<bool>> {
+    let ids =
+        entries.iter().filter_map(|entry| match entry.split_ascii_whitespace().collect::<Vec<_>>()[..] {
+            [] => None,
+            [id] => Some((None, id)),
+            [family, id, ..] => Some((Some(family), id)),
+        });
+    let ids: BTreeSet<_> = ids.collect();
+    let rows = roster
+        .join(ids.iter().enumerate().map(|(row, &(family, id))| (row, family, id)))
+        .map_err(|ambiguous| Error::analysis(format!("in --samples-file, {ambiguous}")))?;
+    notes.skipped(ids.len() - rows.iter().flatten().count(), "entries of --samples-file that match nobody");
+    Ok(rows.iter().map(Option::is_some).collect())
 }
 
 /// Each genotyped person's row.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::traits::{centre, read_quantitative};
+use super::traits::{centre, means_missing, read_quantitative};
 use super::{MinusNine, Notes, Trait};
 use crate::formats::table::Table;
 use crate::formats::text::quoted;
@@ -32,7 +32,15 @@ impl<'a> Covariate<'a> {
         minus_nine: Option<MinusNine>,
     ) -> Result<Self> {
         let values = if is_categorical || !table.has_numbers(column) {
-            Values::Levels(table.rows().map(|row| table.value(row, column)).collect())
+            let level = |row| {
+                // Tables that were joined may spell a level as 1 in some rows and 1.0 in others.
+                let Some(text) = table.value(row, column) else { return Ok(None) };
+                let text =
+                    text.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(text);
+                let is_missing = means_missing(text.parse().unwrap_or(0.0), minus_nine);
+                Ok((!is_missing.map_err(|cause| table.error(row, column, cause))?).then_some(text))
+            };
+            Values::Levels(table.rows().map(level).collect::<Result<_>>()?)
         } else {
             Values::Numbers(read_quantitative(table, column, minus_nine)?)
         };

@@ -35,7 +35,7 @@ pub enum CaseCoding {
     OneTwo,
 }
 
-/// What -9 means in a column of numbers: PLINK reads it as missing, and regenie as a value.
+/// What -9 and -999 mean in a column of numbers. PLINK reads the first as missing, and regenie the second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MinusNine {
     Missing,
@@ -59,20 +59,20 @@ pub(super) fn read_quantitative(
     minus_nine: Option<MinusNine>,
 ) -> Result<Vec<f64>> {
     let mut values = table.numbers(column)?;
-    for (row, value) in values.iter_mut().enumerate().filter(|(_, value)| **value == -9.0) {
-        match minus_nine {
-            Some(MinusNine::Missing) => *value = f64::NAN,
-            Some(MinusNine::Value) => break,
-            None => {
-                return Err(table.error(
-                    row,
-                    column,
-                    "-9 may mean missing; add --minus-nine missing or --minus-nine value",
-                ));
-            }
+    for (row, value) in values.iter_mut().enumerate() {
+        if means_missing(*value, minus_nine).map_err(|cause| table.error(row, column, cause))? {
+            *value = f64::NAN;
         }
     }
     Ok(values)
+}
+
+pub(super) fn means_missing(value: f64, minus_nine: Option<MinusNine>) -> Result<bool, String> {
+    match minus_nine {
+        _ if value != -9.0 && value != -999.0 => Ok(false),
+        Some(meaning) => Ok(meaning == MinusNine::Missing),
+        None => Err(format!("{value} may mean missing; add --minus-nine missing or --minus-nine value")),
+    }
 }
 
 pub(super) fn read_binary(
@@ -163,6 +163,14 @@ impl Trait {
             return Err("its model of the covariates does not converge".into());
         }
         Ok((logistic.deviance() - 1e-3) / self.people() as f64)
+    }
+
+    /// The residual standard deviation with `offsets` taken off, over that without.
+    pub(super) fn spread_left(&self, offsets: &[f64], covariates: &[&[f64]], simd: Simd) -> f64 {
+        let mut rest = self.clone();
+        rest.values.iter_mut().zip(offsets).for_each(|(value, offset)| *value -= offset);
+        rest.fit_linear(covariates, simd);
+        rest.deviation / self.deviation
     }
 
     /// How many have a value.

@@ -8,6 +8,8 @@ use crate::linalg::{CrossProducts, Precision, RoughProducts, WeightedProducts};
 use crate::simd::Simd;
 
 const MAX_ITERATIONS: usize = 100;
+/// Firth's steps shrink only by a constant factor, which is close to 1 where every carrier is a case.
+const MAX_FIRTH_ITERATIONS: usize = 1000;
 /// A fit ends when the next step would take less than this off the deviance.
 const TOLERANCE: f64 = 2e-8;
 /// It also ends when no coefficient would move by more than this. With columns of about unit size, the
@@ -85,7 +87,7 @@ impl<T: Precision> Logistic<T> {
             (f64::INFINITY, f64::NAN, size_of::<T>() == size_of::<f64>());
         self.step.clear();
         self.step.resize(coefficients.len(), 0.0);
-        for _ in 0..MAX_ITERATIONS {
+        for _ in 0..if penalty == Penalty::Firth { MAX_FIRTH_ITERATIONS } else { MAX_ITERATIONS } {
             self.regress(model, coefficients, Weights::Fresh, &mut is_exact);
             let objective = match penalty {
                 Penalty::None => self.deviance,
@@ -115,7 +117,7 @@ impl<T: Precision> Logistic<T> {
                 (0.33..0.41).contains(&(gain / last_gain)) && gain < 0.1 && penalty == Penalty::None;
             if is_running_off && !is_done {
                 let leap = 1.0 + (gain / TOLERANCE).ln();
-                self.step.iter_mut().filter(|step| step.abs() > 0.05).for_each(|step| *step *= leap);
+                self.step.iter_mut().for_each(|step| *step *= leap);
             }
             last_gain = gain;
             coefficients.iter_mut().zip(&self.step).for_each(|(coefficient, step)| *coefficient += step);

@@ -1,6 +1,6 @@
 //! GWAS inputs as people have them: the same result as from clean ones, or an error that names the cause.
 
-use tessera::genome::Calls;
+use tessera::genome::{Calls, bits};
 use tessera::simulate::admixed::table;
 
 use crate::admixed::{BINARY, SMALL, Study, assert_same};
@@ -175,17 +175,8 @@ fn a_level_of_controls_alone_and_a_trait_of_four_cases_stop_nothing_else() {
     study.step2(&format!("{BINARY} --samples-file rest.txt --min-ac 1")).succeeds();
     let expected = study.folder.table("out/whole/results.tsv");
 
-    study.edit("c.covariates.tsv", |text| {
-        let level = |row: usize| {
-            if row == 0 {
-                "clinic"
-            } else if controls.contains(&(row - 1)) {
-                "tiny"
-            } else {
-                "main"
-            }
-        };
-        text.lines().enumerate().map(|(row, line)| format!("{line}\t{}\n", level(row))).collect()
+    add_covariate(&study, "clinic", |person| {
+        if controls.contains(&person) { "tiny" } else { "main" }.to_owned()
     });
     let log = study.step2(&format!("{BINARY} --min-ac 1")).succeeds().stderr;
     assert!(
@@ -248,4 +239,79 @@ fn agricolas_other_flags_are_accepted() {
             .read("run.log")
             .contains("needs no such tuning: --backend, --memory-mode, --double-precision")
     );
+}
+
+#[test]
+fn flare_output_for_other_haplotypes_is_refused() {
+    let study = Study::new(SMALL);
+    let write = |is_turned: fn(usize) -> bool| {
+        let people: String = (0..SMALL.people).map(|person| format!("\tp{person}")).collect();
+        let mut text = format!(
+            "##fileformat=VCFv4.2\n##ANCESTRY=<0=0,1=1,2=2>\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT{people}\n"
+        );
+        for (variant, (calls, pairs)) in study.cohort.calls.iter().zip(&study.cohort.ancestry).enumerate() {
+            let call = |person: usize| {
+                let [a, b] = if is_turned(person) { [1, 0] } else { [0, 1] };
+                let alleles = [&calls.first, &calls.second].map(|plane| u8::from(bits::get(plane, person)));
+                format!("\t{}|{}:{}:{}", alleles[a], alleles[b], pairs[person][a], pairs[person][b])
+            };
+            let ((chromosome, position), calls) = (study.cohort.locus(variant), (0..SMALL.people).map(call));
+            text += &format!(
+                "{chromosome}\t{position}\t.\tA\tG\t.\t.\t.\tGT:AN1:AN2{}\n",
+                String::from_iter(calls)
+            );
+        }
+        study.folder.write("flare.vcf", text);
+    };
+    write(|_| false);
+    assert_eq!(study.results("--lanc flare.vcf"), study.results(""));
+    write(|person| person % 4 == 0);
+    study.step2("--lanc flare.vcf").fails(1, "are phased the other way round in c.pgen");
+}
+
+fn add_covariate(study: &Study, name: &str, value: impl Fn(usize) -> String) {
+    study.edit("c.covariates.tsv", |text| {
+        let values = [name.to_owned()].into_iter().chain((0..).map(&value));
+        text.lines().zip(values).map(|(line, value)| format!("{line}\t{value}\n")).collect()
+    });
+}
+
+#[test]
+fn many_levels_without_a_case_stop_no_fit() {
+    let mut study = Study::new(SMALL);
+    let level = |person: usize| person % 50;
+    study.binary[0]
+        .iter_mut()
+        .enumerate()
+        .filter(|(person, _)| level(*person) % 2 == 0)
+        .for_each(|(_, status)| *status = 0.0);
+    study.save();
+    add_covariate(&study, "site", |person| format!("s{}", level(person)));
+    study
+        .folder
+        .write("rest.txt", (1..500).step_by(2).map(|person| format!("0 p{person}\n")).collect::<String>());
+    let run = |flags: &str| {
+        study.step2(&format!("{BINARY} --pheno whole --min-ac 1 {flags}")).succeeds();
+        study.folder.table("out/whole/results.tsv")
+    };
+    assert_same(
+        &run("--correction none --no-adjust-lanc"),
+        &run("--correction none --no-adjust-lanc --samples-file rest.txt"),
+        "LOG10P_HOM",
+        1e-3,
+    );
+    assert!(run("--correction firth").iter().all(|row| row["CONVERGED"] == "TRUE"));
+}
+
+#[test]
+fn codes_for_missing_are_ambiguous_among_levels_too() {
+    let study = Study::new(SMALL);
+    add_covariate(&study, "site", |person| ["1", "2", "NA", "1"][person % 4].to_owned());
+    let expected = study.results("--catcovar site");
+    for code in ["-9", "-999"] {
+        study.save();
+        add_covariate(&study, "site", |person| ["1", "2", code, "1.0"][person % 4].to_owned());
+        study.step2("--catcovar site").fails(1, &format!("{code} may mean missing"));
+        assert_eq!(study.results("--catcovar site --minus-nine missing"), expected);
+    }
 }

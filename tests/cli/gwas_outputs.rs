@@ -128,7 +128,30 @@ fn shards_add_up_to_the_single_run_and_a_missing_one_is_an_error() {
     for file in ["whole/results.tsv", "half/results.tsv", "_report/report.html"] {
         assert_eq!(study.folder.read(&format!("out/{file}")), study.folder.read(&format!("single/{file}")));
     }
+    // The other run's shard still waits for the rest of its own.
+    assert_eq!(std::fs::read_dir(study.folder.path("out")).unwrap().count(), 5);
+    for shard in ["1/3", "3/3"] {
+        study.step2(&format!("--max-rows 7 --shard {shard} --min-ac 16")).succeeds();
+    }
+    study.step2("--max-rows 7 --min-ac 16").succeeds();
     assert_eq!(std::fs::read_dir(study.folder.path("out")).unwrap().count(), 4);
+}
+
+#[test]
+fn of_two_runs_into_one_folder_only_one_succeeds() {
+    let study = Study::new(Design { people: 300, variants_per_chromosome: 300, ..SMALL });
+    let run = |chromosome: usize| {
+        let flags = format!("--lanc c.lanc --format tsv --max-rows 2 --outdir out --chrom {chromosome}");
+        study.folder.tessera(&format!("step2 {INPUTS} {QUANTITATIVE} {flags}"))
+    };
+    let mut runs = std::thread::scope(|scope| {
+        [1, 2].map(|own| scope.spawn(move || (own, run(own)))).map(|run| run.join().unwrap())
+    });
+    runs.sort_by_key(|(_, run)| run.code);
+    let [(chromosome, first), (_, second)] = runs;
+    first.succeeds();
+    second.fails(1, "give each run its own --outdir");
+    assert_eq!(study.folder.table("out/whole/results.tsv")[0]["CHR"], chromosome.to_string());
 }
 
 #[test]

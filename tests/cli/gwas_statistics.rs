@@ -196,8 +196,8 @@ fn firth_effects_maximise_the_penalised_likelihood() {
 #[test]
 fn saddlepoints_follow_the_exact_tail_and_a_separated_wald_fit_is_marked() {
     let mut study = Study::new(Design { people: 4000, ancestries: 1, variants_per_chromosome: 5, ..SMALL });
-    // Variant 0 has 40 carriers, of whom 5 are cases, and variant 2 has 40 of whom none is.
-    for (variant, carriers) in [(0, 35..75), (2, 100..140)] {
+    // Variant 0 has 40 carriers, of whom 5 are cases. None of variant 2's is, and all of variant 4's are.
+    for (variant, carriers) in [(0, 35..75), (2, 100..140), (4, 0..20)] {
         study.cohort.calls[variant] = Calls { first: bits::from_members(4000, carriers), ..Calls::new(4000) };
     }
     study.save();
@@ -222,8 +222,10 @@ fn saddlepoints_follow_the_exact_tail_and_a_separated_wald_fit_is_marked() {
         [&wald[2]["BETA_HOM"], &wald[2]["LOG10P_HOM"], &wald[2]["NOTE"]],
         ["NA", "NA", "0: no convergence; HOM: no convergence"]
     );
+    assert_eq!([&wald[4]["LOG10P_HOM"], &wald[4]["LOG10P_HET"]], ["NA", "NA"]);
     let firth = run("--test-type wald --correction firth");
     assert_close(number(&firth[2], "BETA_HOM"), (0.5f64 * 3920.5 / (40.5 * 40.5)).ln(), 1e-3, "Firth");
+    assert_close(number(&firth[4], "BETA_HOM"), (20.5f64 * 3960.5 / (0.5 * 20.5)).ln(), 1e-3, "Firth");
 }
 
 #[test]

@@ -165,3 +165,12 @@ fn what_step1_cannot_serve_is_refused() {
     study.step2("--step1-prefix fit --pheno half").fails(1, "has no predictions of \"half\"");
     study.step2("--step1-prefix fit --pheno whole").fails(1, "has no prediction of \"whole\" for \"p0\"");
 }
+
+#[test]
+fn predictions_on_another_scale_are_refused() {
+    let mut study = Study::new(SMALL);
+    study.folder.tessera(&format!("step1 {INPUTS} {QUANTITATIVE} --output fit")).succeeds();
+    study.quantitative[0].iter_mut().for_each(|value| *value /= 100.0);
+    study.save();
+    study.step2("--step1-prefix fit").fails(1, "are of another trait or scale");
+}

@@ -3,7 +3,9 @@
 use super::windows::Window;
 use super::{Header, Pair, parse_code, parse_codes};
 use crate::Result;
+use crate::formats::pvar::Variants;
 use crate::formats::text::{Line, Lines};
+use crate::genome::Chromosome;
 
 /// CHROM to FORMAT.
 const FIXED_COLUMNS: usize = 9;
@@ -23,6 +25,36 @@ pub(super) fn read_header(lines: &mut Lines) -> Result<Header> {
         }
     }
     Err(lines.error("ends inside its header"))
+}
+
+/// A marker's phased heterozygotes, in the order that its ancestries are given in.
+pub struct PhasedMarker {
+    /// Its record in the genotype file.
+    pub record: usize,
+    /// For each of the people wanted, whether the first haplotype has that record's ALT.
+    pub first_is_alternate: Vec<Option<bool>>,
+}
+
+/// Nothing if the genotypes lack the marker. `columns` are those of the people wanted.
+pub(super) fn parse_phases(line: Line, variants: &Variants, columns: &[usize]) -> Option<PhasedMarker> {
+    let fields: Vec<&str> = line.text.split('\t').collect();
+    let (&[chromosome, position, _, reference, alternate, ..], calls) =
+        fields.split_first_chunk::<FIXED_COLUMNS>()?;
+    let (position, range) =
+        (position.parse().ok()?, variants.sorted_range(Chromosome::from_name(chromosome))?);
+    let at_position = range.skip_while(|&record| variants.position(record) < position);
+    let (record, is_swapped) =
+        at_position.take_while(|&record| variants.position(record) == position).find_map(|record| {
+            let own = [variants.get(record).reference, variants.get(record).alternates];
+            (own == [reference, alternate] || own == [alternate, reference])
+                .then(|| (record, own[0] == alternate))
+        })?;
+    let phase = |&column: &usize| match calls.get(column)?.split(':').next()? {
+        "1|0" => Some(!is_swapped),
+        "0|1" => Some(is_swapped),
+        _ => None,
+    };
+    Some(PhasedMarker { record, first_is_alternate: columns.iter().map(phase).collect() })
 }
 
 pub(super) fn parse_marker(line: Line, pairs: &mut Vec<Pair>) -> Result<Window> {

@@ -9,6 +9,7 @@ mod windows;
 
 use std::path::{Path, PathBuf};
 
+pub use self::flare::PhasedMarker;
 use super::pvar::Variants;
 use super::text::{Line, Lines, quoted};
 use crate::genome::Chromosome;
@@ -134,6 +135,18 @@ impl AncestryFile {
         }
     }
 
+    /// The first markers of FLARE's output, which alone has the genotypes that its ancestries describe.
+    pub fn first_phases(mut self, target: Target, names: &[String]) -> Result<Vec<PhasedMarker>> {
+        const CALLS: usize = 200_000;
+        let Format::Flare(header) = &self.format else { return Ok(Vec::new()) };
+        let (join, mut markers) = (windows::Join::new(self.lines.file(), header, target, names)?, Vec::new());
+        for _ in 0..(CALLS / header.ids.len().max(1)).clamp(5, 200) {
+            let Some(line) = self.lines.next_line()? else { break };
+            markers.extend(flare::parse_phases(line, target.variants, &join.columns));
+        }
+        Ok(markers)
+    }
+
     /// Adds this file's changes, coded by position in `names`. Returns the chromosomes that it covers.
     fn read_into(mut self, target: Target, names: &[String], tracts: &mut Tracts) -> Result<Vec<Chromosome>> {
         self.check(target, names)?;
@@ -163,8 +176,9 @@ pub fn read(paths: &[PathBuf], target: Target, names: &[String], needed: &[Chrom
         }
     }
     if let Some((absent, path)) = needed.iter().find(|needed| !covered.contains(needed)).zip(paths.last()) {
-        let cause =
-            format!("has no ancestry for chromosome {absent}; add its file, or choose one with --chrom");
+        let cause = format!(
+            "has no ancestry for chromosome {absent}; give its file, in the order of --plink, or choose one with --chrom"
+        );
         return Err(Error::in_file(path.display(), cause));
     }
     rayon::slice::ParallelSliceMut::par_sort_unstable(&mut tracts.changes[..]);

@@ -41,7 +41,7 @@ pub(super) type Parser = fn(Line, &mut Vec<Pair>) -> Result<Window>;
 /// How a file's columns and codes answer to the people and names wanted.
 pub(super) struct Join {
     people_in_file: usize,
-    columns: Vec<usize>,
+    pub columns: Vec<usize>,
     codes: Vec<u8>,
 }
 

@@ -1,8 +1,8 @@
 //! Step 1: two levels of ridge regression, as in regenie.
 //!
 //! `level0` turns each block of variants into a few predictors per trait, one for each penalty.
-//! `level1` weighs those against each other. Every prediction is made by a model that has not seen the
-//! person, and a chromosome is left out by dropping its predictors.
+//! `level1` weighs those against each other. Each level predicts a person from the other folds, and a
+//! chromosome is left out by dropping its predictors.
 
 mod block;
 mod folds;

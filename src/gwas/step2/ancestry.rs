@@ -1,11 +1,15 @@
 //! Local ancestry while walking along a chromosome: it changes only where someone's tract ends.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::carrier_sums::PersonRows;
-use crate::formats::ancestry::{self, AncestryFile, Change, MAX_ANCESTRIES, Pair, Target, Tracts};
-use crate::genome::Chromosome;
+use crate::formats::ancestry::{
+    self, AncestryFile, Change, MAX_ANCESTRIES, Pair, PhasedMarker, Target, Tracts,
+};
+use crate::genome::{Chromosome, bits};
+use crate::gwas::genotypes::GenotypeFile;
 use crate::gwas::{Cohort, Genotypes};
+use crate::simd::Simd;
 use crate::{Error, Result};
 
 /// The ancestry files of a run, checked against its genotypes.
@@ -59,7 +63,9 @@ impl LocalAncestry {
             }
             for path in paths {
                 with_target(file, cohort, genotypes, |target| {
-                    AncestryFile::open(path)?.check(target, &this.names)
+                    let ancestry = AncestryFile::open(path)?;
+                    ancestry.check(target, &this.names)?;
+                    check_phase(&ancestry.first_phases(target, &this.names)?, &genotypes.files[file], path)
                 })?;
             }
         }
@@ -77,6 +83,35 @@ impl LocalAncestry {
             ancestry::read(&self.paths[file], target, &self.names, needed)
         })
     }
+}
+
+/// Refuses ancestries that were inferred for other haplotypes than these genotypes have.
+fn check_phase(markers: &[PhasedMarker], file: &GenotypeFile, path: &Path) -> Result<()> {
+    /// Of the heterozygotes. Phasing again turns about half of them round.
+    const MAX_SHARE: f64 = 0.05;
+    const MIN_TURNED: usize = 10;
+    let (mut reader, mut compared, mut turned) = (file.fileset.reader(Simd::PORTABLE), 0, 0);
+    for marker in markers {
+        let calls = reader.read(marker.record, 0)?;
+        for (&person, stated) in file.cohort.members().iter().zip(&marker.first_is_alternate) {
+            if let Some(stated) = *stated
+                && calls.dosage(person) == Some(1)
+                && !bits::get(&calls.unphased, person)
+            {
+                compared += 1;
+                turned += usize::from(stated != bits::get(&calls.first, person));
+            }
+        }
+    }
+    if turned < MIN_TURNED || turned as f64 <= MAX_SHARE * f64::from(compared) {
+        return Ok(());
+    }
+    let cause = format!(
+        "{turned} of its first {compared} heterozygotes are phased the other way round in {}; use the haplotypes \
+         that the ancestry was inferred from",
+        file.fileset.paths.genotypes.display()
+    );
+    Err(Error::in_file(path.display(), cause))
 }
 
 fn with_target<T>(file: usize, cohort: &Cohort, genotypes: &Genotypes, work: impl FnOnce(Target) -> T) -> T {

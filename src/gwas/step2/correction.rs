@@ -109,17 +109,19 @@ pub(super) struct Corrected {
 
 impl Corrected {
     /// Unless it `keeps_errors`, a standard error becomes the one that gives the corrected p-value, which
-    /// is what a meta-analysis of effects and errors needs.
+    /// is what a meta-analysis of effects and errors needs. A fit that diverged stays without a p-value,
+    /// or only the small ones of such fits would be reported.
     pub fn apply(self, tests: &mut Tests, keeps_errors: bool) {
         let effects = tests.ancestries.iter_mut().chain([&mut tests.homogeneous]);
         for (effect, corrected) in effects.zip(self.ancestries.into_iter().chain([self.homogeneous])) {
-            if let Some(chi_square) = corrected {
+            if let Some(chi_square) = corrected.filter(|_| !effect.chi_square.is_nan()) {
                 effect.chi_square = chi_square;
                 if !keeps_errors {
                     effect.standard_error = effect.beta.abs() / chi_square.sqrt();
                 }
             }
         }
-        tests.heterogeneous = self.heterogeneous.unwrap_or(tests.heterogeneous);
+        tests.heterogeneous =
+            self.heterogeneous.filter(|_| !tests.heterogeneous.is_nan()).unwrap_or(tests.heterogeneous);
     }
 }

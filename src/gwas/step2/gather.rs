@@ -10,6 +10,9 @@ use crate::formats::results::{self, Format, Study};
 use crate::gwas::{Notes, Trait, TraitKind};
 use crate::{Error, Result};
 
+/// About the length of a tract after twenty generations of admixture.
+const TRACT_BASES: u32 = 5_000_000;
+
 impl Step2<'_> {
     /// Builds the results and the report in `folder` from the finished parts. Returns each trait's top hits.
     pub fn gather(&self, checkpoint: &Checkpoint, folder: &Path, notes: &mut Notes) -> Result<Vec<Vec<Hit>>> {
@@ -55,7 +58,13 @@ impl Step2<'_> {
                 beyond.variants,
                 beyond.farthest_bases,
             );
-            notes.inform(format!("Variants of {path} that take the ancestry of a chromosome's first or last window, up to {bases} bases away: {variants}"));
+            let note = format!(
+                "Variants of {path} that take the ancestry of a chromosome's first or last window, up to {bases} bases away: {variants}"
+            );
+            match bases > TRACT_BASES {
+                true => notes.warn(note + ". That is too far to trust; is the ancestry file whole?"),
+                false => notes.inform(note),
+            }
         }
         for (Trait { name, .. }, tally) in self.cohort.traits.iter().zip(&tally.traits) {
             notes.skipped(tally.outside_ssf as usize, &format!("rows of {name} that GWAS-SSF cannot hold, for lack of a homogeneous test or of ACGT alleles"));

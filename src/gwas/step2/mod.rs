@@ -34,8 +34,11 @@ use crate::formats::loco::Predictions;
 use crate::formats::results::{Columns, Estimate, Format, Layout, Row};
 use crate::formats::text::quoted;
 use crate::genome::Chromosome;
+use crate::simd::Simd;
 use crate::{Error, Result};
 
+/// Predictions of a trait take spread away, and those of noise add next to none.
+const MAX_SPREAD_GROWTH: f64 = 1.15;
 /// Where the report goes in the output folder. Readers of Parquet pass over a folder that starts with `_`,
 /// so they can still be given the output folder as a whole.
 pub const REPORT_PATH: &str = "_report/report.html";
@@ -170,8 +173,13 @@ impl<'a> Step2<'a> {
     }
 
     /// Takes step 1's predictions as offsets. `source` names them in errors.
-    pub fn condition_on(&mut self, mut predictions: Vec<Predictions>, source: &str) -> Result<()> {
-        for Trait { name, values, .. } in &self.cohort.traits {
+    pub fn condition_on(
+        &mut self,
+        mut predictions: Vec<Predictions>,
+        source: &str,
+        simd: Simd,
+    ) -> Result<()> {
+        for each @ Trait { name, values, .. } in &self.cohort.traits {
             let Some(index) = predictions.iter().position(|found| found.name == *name) else {
                 return Err(Error::in_file(
                     source,
@@ -188,6 +196,18 @@ impl<'a> Step2<'a> {
                     source,
                     format!("has no prediction of {name} for {id}; give both steps the same people"),
                 ));
+            }
+            if self.cohort.kind == TraitKind::Quantitative {
+                let growth =
+                    each.spread_left(&found.offsets(found.without[0].0), &self.cohort.covariates(), simd);
+                if growth > MAX_SPREAD_GROWTH {
+                    let cause = format!(
+                        "its predictions of {} widen that trait's spread {growth:.1} times, so they are of another \
+                         trait or scale; run step 1 on the values that step 2 tests",
+                        quoted(name)
+                    );
+                    return Err(Error::in_file(source, cause));
+                }
             }
             self.predictions.push(found);
         }

@@ -45,6 +45,8 @@ pub(super) struct LogisticNull {
     pub outcome: Vec<f32>,
     pub offset: Vec<f32>,
     pub coefficients: Vec<f64>,
+    /// Whether the covariates set some people apart who are all cases or all controls.
+    pub is_separated: bool,
     /// With the covariates eliminated.
     pub information: CrossProducts,
     log_odds: Vec<f32>,
@@ -199,6 +201,8 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
     let [outcome, offset, log_odds, probabilities] =
         [values, &offset[..], log_odds, probabilities].map(f32::round_all);
     let products = logistic.information;
+    let is_separated =
+        outcome.iter().zip(&log_odds).any(|(known, odds)| !known.is_nan() && odds.abs() > 15.0);
     let group = Group {
         traits: vec![index],
         first_column: 0,
@@ -210,6 +214,7 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
             outcome,
             offset,
             coefficients,
+            is_separated,
             information: products.clone(),
             log_odds,
             probabilities,
