@@ -31,7 +31,7 @@ impl Request {
         self.summary.fingerprint().to_string()
     }
 
-    pub fn tier(&self) -> Tier {
+    fn tier(&self) -> Tier {
         Tier { min_dp: self.summary.filters.min_dp, min_gq: self.summary.filters.min_gq }
     }
 
@@ -71,6 +71,15 @@ impl Engine {
             results_kept_seconds: keep.as_secs(),
             max_summary_bytes: MAX_SUMMARY_BYTES,
         }
+    }
+
+    pub fn edition(&self) -> String {
+        self.pool.edition.to_string()
+    }
+
+    /// That of the counts that would be released. Finished calls have none.
+    pub fn tier(&self, request: &Request) -> Option<Tier> {
+        (!self.pool.manifest.tiers.is_empty()).then(|| request.tier())
     }
 
     /// The refusals that need no matching, so that such a summary never waits in the queue.

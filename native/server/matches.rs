@@ -108,8 +108,9 @@ async fn admit(service: &Arc<Service>, token: TokenId, body: Body) -> Result<Str
         let request = service.intake.loader.install(|| Request::read(SUMMARY_NAME, &yaml[..]));
         let request = request.map_err(|error| Problem::in_summary(&error))?;
         let check = service.engine.check(&request).map_err(|error| Problem::in_summary(&error));
-        let (fingerprint, tier, outline) = (request.fingerprint(), request.tier(), request.outline());
-        let submission = Submission { token, fingerprint, tier, outline, yaml: &yaml };
+        let (fingerprint, outline) = (request.fingerprint(), request.outline());
+        let (pool, tier) = (service.engine.edition(), service.engine.tier(&request));
+        let submission = Submission { token, fingerprint, pool, tier, outline, yaml: &yaml };
         service.store.submit(&submission, check, service.settings.quotas)?.inspect(|_| service.worker.wake())
     };
     service.blocking(work).await

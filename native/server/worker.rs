@@ -76,6 +76,7 @@ fn attempt(service: &Service, claim: &Claim) -> Result<(), Problem> {
         Err(problem) => {
             store.delete_result(&claim.id).map_err(anyhow::Error::from)?;
             if matches!(problem.cause, Cause::Storage | Cause::Pool) {
+                store.forget_starts(&claim.id)?;
                 return Err(problem);
             }
             store.reject(&claim.id, &problem)
@@ -106,7 +107,7 @@ fn answer(service: &Service, claim: &Claim) -> Result<Release, Problem> {
             }
             Problem::new(
                 Cause::Pool,
-                "the server cannot read its pool until its holder restarts it; accepted jobs are kept",
+                "the server cannot read its pool, which its holder has to mend; accepted jobs are kept",
             )
         }
         _ => Problem::in_summary(&error),

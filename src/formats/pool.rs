@@ -97,6 +97,8 @@ pub struct Pool {
     pub probes: Vec<Dosages>,
     /// For each fold, the loadings fitted without its people. A person's fold is their number's remainder.
     pub fold_loadings: Vec<Vec<Point>>,
+    /// Differs between any two pools, even on one basis.
+    pub edition: Fingerprint,
     path: PathBuf,
 }
 
@@ -106,7 +108,7 @@ impl Pool {
         if !path.try_exists().map_err(|cause| Error::in_file(folder.display(), cause))? {
             return Err(FORMAT.other_kind(folder.display()));
         }
-        let (mut archive, manifest) = open_private(&path)?;
+        let (mut archive, manifest, edition) = open_private(&path)?;
         let basis_path = folder.join(BASIS_FILE);
         let basis = Basis::read(Lines::open(&basis_path)?)?;
         if basis.fingerprint() != manifest.basis
@@ -121,13 +123,13 @@ impl Pool {
         let (mut dosages, fold_loadings) = read_matching(&mut archive, &manifest, basis.sites.len())
             .map_err(|cause| damaged(&path, cause))?;
         let probes = dosages.split_off(basis.sites.len());
-        Ok(Self { manifest, basis, dosages, probes, fold_loadings, path })
+        Ok(Self { manifest, basis, dosages, probes, fold_loadings, edition, path })
     }
 
     /// Streams every variant of the pool, with its genotypes at one tier.
     pub fn for_each_variant(&self, tier: usize, mut visit: impl FnMut(Stored) -> Result<()>) -> Result<()> {
-        let (mut archive, manifest) = open_private(&self.path)?;
-        if manifest.basis != self.manifest.basis || manifest.cells != self.manifest.cells {
+        let (mut archive, manifest, edition) = open_private(&self.path)?;
+        if edition != self.edition {
             return Err(Error::in_file(self.path.display(), "was replaced while in use"));
         }
         let fault = |cause: io::Error| damaged(&self.path, cause);
@@ -163,7 +165,7 @@ fn damaged(path: &Path, cause: impl Display) -> Error {
     Error::in_file(path.display(), format!("is damaged ({cause}); build the pool again"))
 }
 
-fn open_private(path: &Path) -> Result<(ZipArchive<File>, Manifest)> {
+fn open_private(path: &Path) -> Result<(ZipArchive<File>, Manifest, Fingerprint)> {
     let mut archive = ZipArchive::new(open_file(path)?).map_err(|cause| damaged(path, cause))?;
     let entry = archive.by_name(MANIFEST).map_err(|cause| damaged(path, cause))?;
     let manifest: Manifest = FORMAT.read_json(&path.display().to_string(), entry)?;
@@ -175,7 +177,10 @@ fn open_private(path: &Path) -> Result<(ZipArchive<File>, Manifest)> {
     {
         return Err(damaged(path, "its cells do not hold each person once"));
     }
-    Ok((archive, manifest))
+    let checksums =
+        (0..archive.len()).map(|entry| archive.by_index_raw(entry).map(|entry| entry.crc32().to_le_bytes()));
+    let checksums = checksums.collect::<Result<Vec<_>, _>>().map_err(|cause| damaged(path, cause))?;
+    Ok((archive, manifest, Fingerprint::of(checksums)))
 }
 
 fn read_matching(

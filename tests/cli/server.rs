@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::process::Command;
 
+use crate::exome::{TWO_TIERS, with_exomes};
 use crate::server_support::{eventually, sets_of};
 use crate::study::CASES;
 use crate::support::Folder;
@@ -112,13 +113,26 @@ fn a_budget_holds_under_concurrent_requests_and_across_restarts() {
 
 #[test]
 fn a_token_keeps_to_one_tier() {
-    let folder = Folder::with_controls();
+    let folder = with_exomes(100, 0);
+    folder.tessera(TWO_TIERS).succeeds();
+    folder.prepare("cases.vcf").succeeds();
     let (token, server) = (folder.add_token("a"), folder.serve(""));
-    let stricter = folder.edited_summary(|summary| summary.filters.min_dp = 20);
+    let stricter =
+        folder.edited_summary(|summary| (summary.filters.min_dp, summary.filters.min_gq) = (20, 30));
     let job = server.submit(&token, folder.read("cases.yaml"));
     server.post(&token, &stricter).refuses(403, "this one's is DP 10, GQ 20");
     server.controls(&job, &token);
-    server.post(&token, &stricter).refuses(403, "the summary's is DP 20, GQ 20");
+    server.post(&token, &stricter).refuses(403, "the summary's is DP 20, GQ 30");
+}
+
+#[test]
+fn finished_calls_hold_a_token_to_no_tier() {
+    let folder = Folder::with_controls();
+    let (token, server) = (folder.add_token("a"), folder.serve(""));
+    for min_dp in [10, 20] {
+        let job = server.submit(&token, folder.edited_summary(|summary| summary.filters.min_dp = min_dp));
+        server.controls(&job, &token);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use crate::server_support::{Server, eventually, sets_of};
-use crate::study::study;
+use crate::study::{MATCH, study};
 use crate::support::Folder;
 
 /// A server whose jobs stay queued, since its pool has been moved to `away`.
@@ -103,6 +103,30 @@ fn a_new_pool_keeps_results_and_fails_queued_summaries_by_name() {
 }
 
 #[test]
+fn a_pool_that_is_rebuilt_on_the_same_basis_is_never_taken_for_the_old_one() {
+    let folder = Folder::with_controls();
+    let (token, server) = (folder.add_token("a"), folder.serve(""));
+    folder.match_at(&server.url, "cases.yaml").succeeds();
+    folder.write("biobank.pvar", folder.read("biobank.pvar").replace("\tsnp4\tA\tG", "\tsnp4\tA\tC"));
+    let basis = folder.read("pool/basis.tsv");
+    folder.tessera("pool build --plink biobank --out pool").succeeds();
+    assert!(folder.read("pool/basis.tsv") == basis);
+    let job = server.submit(&token, folder.nudged_summary(0));
+    eventually(|| (server.get(&job, &token).json(200)["problem"]["cause"] == "pool").then_some(()));
+    drop(server);
+    let database = rusqlite::Connection::open(folder.path("state/state.db")).unwrap();
+    let starts = database.query_row("SELECT starts FROM jobs WHERE status = 'queued'", [], |row| row.get(0));
+    assert_eq!(starts, Ok(0));
+
+    let server = folder.serve("");
+    folder.tessera(MATCH).succeeds();
+    folder.match_at(&server.url, "cases.yaml").succeeds();
+    assert_eq!(folder.bytes("served.zip"), folder.bytes("controls.zip"));
+    let events = folder.token_table("audit");
+    assert!(events.iter().all(|row| row["EVENT"] != "repeated"));
+}
+
+#[test]
 fn a_result_that_a_backup_lacks_is_made_again_for_nothing() {
     let folder = Folder::with_controls();
     let (token, server) = (folder.add_token("a"), folder.serve(""));
@@ -110,8 +134,12 @@ fn a_result_that_a_backup_lacks_is_made_again_for_nothing() {
     let sets = sets_of(&server.outcome(&job, &token));
     drop(server);
     fs::remove_dir_all(folder.path("state/results")).unwrap();
+    let database = folder.path("state/state.db");
+    let private = fs::metadata(&database).unwrap().permissions();
+    fs::set_permissions(&database, fs::metadata(folder.path("cases.vcf")).unwrap().permissions()).unwrap();
 
     let server = folder.serve("");
+    assert_eq!(fs::metadata(&database).unwrap().permissions(), private);
     server.get(&format!("{job}/controls.zip"), &token).refuses(410, "send the summary again");
     folder.match_at(&server.url, "cases.yaml").succeeds();
     assert_eq!((folder.bytes("served.zip"), server.spent(&token)), (folder.bytes("controls.zip"), sets));

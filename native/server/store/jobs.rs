@@ -27,7 +27,8 @@ pub struct Quotas {
 pub struct Submission<'a> {
     pub token: TokenId,
     pub fingerprint: String,
-    pub tier: Tier,
+    pub pool: String,
+    pub tier: Option<Tier>,
     pub outline: String,
     pub yaml: &'a [u8],
 }
@@ -41,20 +42,20 @@ pub struct Claim {
 }
 
 impl Store {
-    /// Returns the job's id. A summary that the token has under way or answered keeps its job, even if the
-    /// pool has changed since; only a new one has to pass `check`.
+    /// Returns the job's id. A summary that the token has under way or answered keeps its job, unless the pool
+    /// has changed since and can answer it too. Only a new job has to pass `check`.
     pub fn submit(
         &self,
         new: &Submission,
         check: Result<(), Problem>,
         quotas: Quotas,
     ) -> Result<Result<String, Problem>> {
-        let &Submission { token, ref fingerprint, tier, .. } = new;
+        let &Submission { token, ref fingerprint, ref pool, tier, .. } = new;
         self.write(|db| {
             let earlier = db.query_row(
                 "SELECT id, status = 'queued' FROM jobs WHERE token = ? AND fingerprint = ?
-                 AND (status = 'queued' OR status = 'done' AND ended > ?) ORDER BY place DESC",
-                params![token, fingerprint, now() - milliseconds(quotas.keep)],
+                 AND (status = 'queued' OR status = 'done' AND ended > ? AND (pool = ? OR ?)) ORDER BY place DESC",
+                params![token, fingerprint, now() - milliseconds(quotas.keep), pool, check.is_err()],
                 |row| <(String, bool)>::try_from(row),
             );
             if let Some((id, is_queued)) = earlier.optional()?
@@ -68,8 +69,8 @@ impl Store {
             }
             let id = random_hex::<16>()?;
             db.execute(
-                "INSERT INTO jobs (id, token, fingerprint, min_dp, min_gq) VALUES (?, ?, ?, ?, ?)",
-                params![id, token, fingerprint, tier.min_dp, tier.min_gq],
+                "INSERT INTO jobs (id, token, fingerprint, pool, min_dp, min_gq) VALUES (?, ?, ?, ?, ?, ?)",
+                params![id, token, fingerprint, pool, tier.map(|own| own.min_dp), tier.map(|own| own.min_gq)],
             )?;
             db.execute("INSERT INTO summaries VALUES (last_insert_rowid(), ?)", [new.yaml])?;
             audit::record(db, token, "accepted", &id, 0, &format!("{fingerprint}: {}", new.outline))?;
@@ -116,6 +117,11 @@ impl Store {
         })
     }
 
+    /// For a job that the server has outlived an attempt at.
+    pub fn forget_starts(&self, id: &str) -> Result<()> {
+        self.write(|db| Ok(db.execute("UPDATE jobs SET starts = 0 WHERE id = ?", [id]).map(drop)?))
+    }
+
     /// Releases the file at [`Store::result_path`], if the token can pay for it or already has.
     pub fn finish(&self, id: &str, release: &Release) -> Result<Status> {
         File::open(self.result_path(id))?.sync_all()?;
@@ -139,8 +145,8 @@ impl Store {
             }
             db.execute("INSERT OR IGNORE INTO releases VALUES (?, ?, ?)", key)?;
             db.execute(
-                "UPDATE tokens SET spent = spent + ?,
-                     (min_dp, min_gq) = (SELECT min_dp, min_gq FROM jobs WHERE jobs.id = ?) WHERE id = ?",
+                "UPDATE tokens SET spent = spent + ?, min_dp = coalesce(tokens.min_dp, jobs.min_dp),
+                     min_gq = coalesce(tokens.min_gq, jobs.min_gq) FROM jobs WHERE jobs.id = ? AND tokens.id = ?",
                 params![cost, id, token],
             )?;
             end(db, id, Status::Done, None, Some(release))?;
@@ -204,10 +210,12 @@ fn objection(db: &Connection, new: &Submission, quotas: Quotas) -> Result<Option
 
     Ok(Some(if token.is_revoked {
         revoked()
-    } else if let Some(tier) = token.account.tier.or(queued_tier).filter(|&tier| tier != new.tier) {
+    } else if let Some((own, asked)) =
+        token.account.tier.or(queued_tier).zip(new.tier).filter(|(a, b)| a != b)
+    {
         let message = format!(
-            "a token gets counts at one tier: this one's is {tier}, and the summary's is {}",
-            new.tier
+            "a token gets counts at one tier: this one's is {own}, and the summary's is {asked}. Prepare the cases \
+             at the token's tier, or ask the pool's holder"
         );
         Problem::new(Cause::Tier, message)
     } else if token.account.spent >= budget && !was_answered {

@@ -45,6 +45,13 @@ impl Store {
             // Closed at once: closing it later would drop the locks that SQLite holds on the same file.
             created => {
                 drop(created);
+                // A restored backup may be readable by others, and the journal would follow it.
+                #[cfg(unix)]
+                std::fs::set_permissions(
+                    folder.join(DATABASE),
+                    std::os::unix::fs::PermissionsExt::from_mode(0o600),
+                )
+                .with_context(|| format!("{}: cannot be kept private", folder.display()))?;
                 Self::open(folder)
             }
         }

@@ -19,8 +19,10 @@ CREATE TABLE jobs (
     id TEXT NOT NULL UNIQUE,
     token INTEGER NOT NULL REFERENCES tokens,
     fingerprint TEXT NOT NULL,
-    min_dp INTEGER NOT NULL,
-    min_gq INTEGER NOT NULL,
+    -- The edition of the pool that was served when the job was accepted.
+    pool TEXT NOT NULL,
+    min_dp INTEGER,
+    min_gq INTEGER,
     status TEXT NOT NULL DEFAULT 'queued',
     starts INTEGER NOT NULL DEFAULT 0,
     ended INTEGER,
