@@ -10,6 +10,10 @@ declare namespace wasm_bindgen {
          */
         edit(edit: string): void;
         /**
+         * The defaults, at a tier that the pool has.
+         */
+        first_thresholds(): string;
+        /**
          * `progress` is called with the number of bytes of each read from `cases`.
          */
         constructor(cases: File[], basis: File, regions: File | null | undefined, missing_as_reference: boolean, platform: boolean, progress: Function);
@@ -40,8 +44,6 @@ declare namespace wasm_bindgen {
         variants(query: string): string;
     }
 
-    export function default_thresholds(): string;
-
     /**
      * A panic reaches JavaScript as a trap that has lost its message.
      */
@@ -54,8 +56,8 @@ declare interface InitOutput {
     readonly memory: WebAssembly.Memory;
     readonly __wbg_preparation_free: (a: number, b: number) => void;
     readonly __wbg_results_free: (a: number, b: number) => void;
-    readonly default_thresholds: () => [number, number];
     readonly preparation_edit: (a: number, b: number, c: number) => [number, number];
+    readonly preparation_first_thresholds: (a: number) => [number, number, number, number];
     readonly preparation_new: (a: number, b: number, c: any, d: number, e: number, f: number, g: any) => [number, number, number];
     readonly preparation_people: (a: number, b: number, c: number) => [number, number, number, number];
     readonly preparation_review: (a: number, b: number, c: number) => [number, number];

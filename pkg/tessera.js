@@ -28,6 +28,28 @@ let wasm_bindgen = (function(exports) {
             }
         }
         /**
+         * The defaults, at a tier that the pool has.
+         * @returns {string}
+         */
+        first_thresholds() {
+            let deferred2_0;
+            let deferred2_1;
+            try {
+                const ret = wasm.preparation_first_thresholds(this.__wbg_ptr);
+                var ptr1 = ret[0];
+                var len1 = ret[1];
+                if (ret[3]) {
+                    ptr1 = 0; len1 = 0;
+                    throw takeFromExternrefTable0(ret[2]);
+                }
+                deferred2_0 = ptr1;
+                deferred2_1 = len1;
+                return getStringFromWasm0(ptr1, len1);
+            } finally {
+                wasm.__wbindgen_free(deferred2_0, deferred2_1, 1);
+            }
+        }
+        /**
          * `progress` is called with the number of bytes of each read from `cases`.
          * @param {File[]} cases
          * @param {File} basis
@@ -222,23 +244,6 @@ let wasm_bindgen = (function(exports) {
     }
     if (Symbol.dispose) Results.prototype[Symbol.dispose] = Results.prototype.free;
     exports.Results = Results;
-
-    /**
-     * @returns {string}
-     */
-    function default_thresholds() {
-        let deferred1_0;
-        let deferred1_1;
-        try {
-            const ret = wasm.default_thresholds();
-            deferred1_0 = ret[0];
-            deferred1_1 = ret[1];
-            return getStringFromWasm0(ret[0], ret[1]);
-        } finally {
-            wasm.__wbindgen_free(deferred1_0, deferred1_1, 1);
-        }
-    }
-    exports.default_thresholds = default_thresholds;
 
     /**
      * A panic reaches JavaScript as a trap that has lost its message.

@@ -21,7 +21,7 @@ function report(bytesRead) {
 const methods = {
   read({ cases, basis, regions, missingAsReference, platform }) {
     preparation = new wasm_bindgen.Preparation(cases, basis, regions, missingAsReference, platform, report);
-    return JSON.parse(wasm_bindgen.default_thresholds());
+    return JSON.parse(preparation.first_thresholds());
   },
   review(thresholds) {
     preparation.review(JSON.stringify(thresholds));

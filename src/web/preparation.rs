@@ -51,6 +51,15 @@ impl Preparation {
         Ok(Self { cohort, sharing: Sharing { counts: false, platform }, review: None })
     }
 
+    /// The defaults, at a tier that the pool has.
+    pub fn first_thresholds(&self) -> Result<String, JsError> {
+        let (basis, mut thresholds) = (self.cohort.basis(), Thresholds::DEFAULT);
+        if let Some(tier) = basis.tiers.first().filter(|_| basis.tier(thresholds.filters).is_err()) {
+            (thresholds.filters.min_dp, thresholds.filters.min_gq) = (tier.min_dp, tier.min_gq);
+        }
+        Ok(serde_json::to_string(&thresholds)?)
+    }
+
     /// Finds the clusters afresh. Limits that fail change nothing.
     pub fn review(&mut self, thresholds: &str) -> Result<(), JsError> {
         self.review = Some(self.cohort.review(serde_json::from_str(thresholds)?, Simd::best())?);
@@ -112,11 +121,6 @@ impl Preparation {
         };
         Ok(table::page(&rows, &columns, &serde_json::from_str(query)?, matches))
     }
-}
-
-#[wasm_bindgen]
-pub fn default_thresholds() -> String {
-    json!(Thresholds::DEFAULT).to_string()
 }
 
 fn unreviewed() -> JsError {

@@ -232,6 +232,20 @@ test("the example runs to its results by keyboard alone, and every step passes a
   assert.deepEqual(faults, []);
 });
 
+test("a second study, or one's own files after the example, inherits nothing", async () => {
+  const { page } = await open(browser, site);
+  assert.equal(await submit(page, answer, "#associate"), "");
+  await page.setInputFiles("#cases-vcf", good["cases-vcf"]);
+  assert.ok(await page.isHidden("#associated"));
+  assert.match(await submit(page, {}, "#associate"), /Choose the holder's answer/);
+
+  await page.click("#example");
+  await page.waitForSelector("#associated");
+  await page.setInputFiles("#controls", answer.controls);
+  assert.ok((await page.isHidden("#example-notice")) && (await page.isHidden("#reviewed")));
+  assert.match(await submit(page, {}, "#associate"), /Choose your local record/);
+});
+
 test("a bad file is named as text with its cause, and the user goes on", async () => {
   const { page } = await open(browser, site);
   assert.match(await submit(page, {}, "#prepare"), /Choose the cases' VCF/);

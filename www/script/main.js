@@ -12,12 +12,24 @@ const fields = {
   cases: new FileField("cases-vcf", "the cases' VCF files", reset),
   basis: new FileField("basis", "the pool's basis", reset),
   regions: new FileField("regions", "the regions", reset),
-  controls: new FileField("controls", "the holder's answer, controls.zip,", () => comparison?.close()),
-  local: new FileField("local", "your local record, local.json,", () => comparison?.close()),
-  testCases: new FileField("test-vcf", "the cases' VCF files", () => comparison?.close()),
+  controls: new FileField("controls", "the holder's answer, controls.zip,", changeTest),
+  local: new FileField("local", "your local record, local.json,", changeTest),
+  testCases: new FileField("test-vcf", "the cases' VCF files", changeTest),
 };
 
 function reset() {
+  // Their names are the same in every study, so nothing would show that they are the last one's.
+  for (const field of [fields.controls, fields.local, fields.testCases]) field.clear();
+  withdrawAll();
+}
+
+function changeTest() {
+  if (isExample) withdrawAll();
+  comparison?.close();
+  element("error").replaceChildren();
+}
+
+function withdrawAll() {
   review?.close();
   comparison?.close();
   markExample(false);
@@ -81,6 +93,10 @@ async function runExample() {
 const builtInBasis = embedded("built-in-basis");
 if (builtInBasis.length > 0) fields.basis.standIn([new File([builtInBasis], "the built-in basis")], "the built-in basis");
 for (const id of OPTIONS) Object.assign(input(id), { checked: false, onchange: reset });
+element("remove-regions").onclick = () => {
+  fields.regions.clear();
+  reset();
+};
 element("prepare").onclick = () => attempt("choose-messages", "These files cannot be used yet.", prepareChosenFiles);
 element("example").onclick = () => attempt("choose-messages", "The example failed.", runExample);
 element("associate").onclick = () => attempt("test-messages", "There are no results.", async () => compare());

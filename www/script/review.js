@@ -136,7 +136,9 @@ class Review {
     const others = all.filter((other) => other !== cluster).map((other) => new Option(other.name, String(other.id)));
     if (others.length > 0) {
       const partner = make("select", { id: `partner-${id}`, ariaLabel: `Cluster to merge cluster ${id} with` }, ...others);
-      const onclick = () => this.#edit({ kind: "merge", id, other: Number(partner.value) });
+      // The lower id stays, so that undoing a split gives the same summary again.
+      const other = () => Number(partner.value);
+      const onclick = () => this.#edit({ kind: "merge", id: Math.min(id, other()), other: Math.max(id, other()) });
       row.append(make("span", {}, make("button", { id: `merge-${id}`, onclick }, "Merge with"), " ", partner));
     }
     return row;
