@@ -113,7 +113,9 @@ fn read_pgen(data: &[u8]) -> Result<()> {
 fn read_ancestry(data: &[u8]) -> Result<()> {
     let variants = pvar::Variants::read(lines(b"1 a 10 A C\n1 b 20 A C\n1 c 30 A C\n2 d 10 A C\n"))?;
     let target = ancestry::Target { variants: &variants, people_in_file: 2, indices: &[1, 0], ids: &IDS };
-    let tracts = ancestry::read(&[file("ancestry", data)], target, &["A".into(), "B".into()], &[])?;
+    let (path, names) = (file("ancestry", data), ["A".into(), "B".into()]);
+    ancestry::AncestryFile::open(&path)?.first_phases(target, &names)?;
+    let tracts = ancestry::read(&[path], target, &names, &[])?;
     assert!(
         tracts
             .changes

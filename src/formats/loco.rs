@@ -31,6 +31,10 @@ impl Predictions {
         if let Some((_, values)) = self.without.iter().find(|(left_out, _)| *left_out == chromosome) {
             return values.iter().copied().map(f64::from).collect();
         }
+        self.whole_genome()
+    }
+
+    pub fn whole_genome(&self) -> Vec<f64> {
         // Each chromosome's share is in all the columns but one.
         let total =
             |person: usize| self.without.iter().map(|(_, values)| f64::from(values[person])).sum::<f64>();

@@ -195,7 +195,11 @@ impl Table {
 
     /// Whether any value of the column is a number.
     pub fn has_numbers(&self, column: usize) -> bool {
-        self.rows().filter_map(|row| self.value(row, column)).any(|value| parse_number(value, true).is_some())
+        // Among words, these stand for a missing one.
+        let values = self.rows().filter_map(|row| self.value(row, column));
+        values
+            .filter(|&value| value != "-9" && value != "-999")
+            .any(|value| parse_number(value, true).is_some())
     }
 
     /// A column as numbers, with NaN for missing values.

@@ -238,12 +238,16 @@ fn read_covariates<'a>(sources: &CohortSources<'a>) -> Result<Vec<Covariate<'a>>
 
 /// Whether each genotyped person is among `entries`, which are joined as a table's rows are.
 fn listed(roster: &Roster, entries: &[String], notes: &mut Notes) -> Result<Vec<bool>> {
-    let ids =
-        entries.iter().filter_map(|entry| match entry.split_ascii_whitespace().collect::<Vec<_>>()[..] {
-            [] => None,
-            [id] => Some((None, id)),
-            [family, id, ..] => Some((Some(family), id)),
-        });
+    let fields = |entry| {
+        Vec::from_iter(str::split(entry, [' ', '\t', ',', ';', '"']).filter(|field| !field.is_empty()))
+    };
+    let mut rows = entries.iter().map(|entry| fields(entry)).peekable();
+    let header = rows.next_if(|row| row.iter().any(|name| name.trim_start_matches('#') == "IID"));
+    let starts_with_id = header.is_some_and(|names| names[0].ends_with("IID"));
+    let ids = rows.filter_map(|row| match row[..] {
+        [family, id, ..] if !starts_with_id => Some((Some(family), id)),
+        _ => Some((None, *row.first()?)),
+    });
     let ids: BTreeSet<_> = ids.collect();
     let rows = roster
         .join(ids.iter().enumerate().map(|(row, &(family, id))| (row, family, id)))

@@ -1,6 +1,6 @@
 //! The genotype files of a run, the cohort's place in each, and the variants chosen from them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Cohort, Notes};
 use crate::formats::checkpoint::Fingerprint;
@@ -107,7 +107,32 @@ impl Genotypes {
                 "no autosomal variant is left for {step}; check the list of variants and --chrom"
             )));
         }
-        Ok(stretches)
+        self.check_distinct(&stretches).map(|()| stretches)
+    }
+
+    /// Refuses a variant that two files hold, which would be used twice.
+    fn check_distinct(&self, stretches: &[Stretch]) -> Result<()> {
+        for chromosome in (1..=22).map(Chromosome::Autosome) {
+            let own = || stretches.iter().filter(|stretch| stretch.chromosome == chromosome);
+            if own().map(|stretch| stretch.file).collect::<HashSet<_>>().len() < 2 {
+                continue;
+            }
+            let mut files = HashMap::new();
+            for (file, site) in
+                own().flat_map(|stretch| stretch.sites.iter().map(|site| (stretch.file, site)))
+            {
+                let record = self.files[file].fileset.variants.get(site.record as usize);
+                let first =
+                    *files.entry((record.position, record.reference, record.alternates)).or_insert(file);
+                if first != file {
+                    let [first, second] =
+                        [first, file].map(|file| self.files[file].fileset.paths.variants.display());
+                    let cause = format!("the variant at {chromosome}:{} is also in {first}", record.position);
+                    return Err(Error::in_file(second, cause));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn add_to(&self, fingerprint: &mut Fingerprint, stretches: &[Stretch]) -> Result<()> {

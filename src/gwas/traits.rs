@@ -6,6 +6,7 @@ use crate::formats::table::Table;
 use crate::linalg::{CrossProducts, WeightedProducts};
 use crate::simd::Simd;
 use crate::stats::logistic::{Logistic, Model, Penalty, add_combination};
+use crate::stats::sigmoid::Sigmoid;
 
 /// As in regenie. With fewer cases, or controls, no correction gives a p-value worth having.
 const MIN_CASES: usize = 10;
@@ -165,12 +166,43 @@ impl Trait {
         Ok((logistic.deviance() - 1e-3) / self.people() as f64)
     }
 
-    /// The residual standard deviation with `offsets` taken off, over that without.
-    pub(super) fn spread_left(&self, offsets: &[f64], covariates: &[&[f64]], simd: Simd) -> f64 {
-        let mut rest = self.clone();
-        rest.values.iter_mut().zip(offsets).for_each(|(value, offset)| *value -= offset);
-        rest.fit_linear(covariates, simd);
-        rest.deviation / self.deviation
+    /// Why `offsets` cannot be predictions of this trait, if they cannot.
+    pub(super) fn misfit(
+        &self,
+        offsets: &[f64],
+        kind: TraitKind,
+        covariates: &[&[f64]],
+        simd: Simd,
+    ) -> Option<String> {
+        /// Predictions of a trait take spread away, and those of noise add next to none.
+        const MAX_GROWTH: f64 = 1.15;
+        if kind == TraitKind::Quantitative {
+            let mut rest = self.clone();
+            rest.values.iter_mut().zip(offsets).for_each(|(value, offset)| *value -= offset);
+            rest.fit_linear(covariates, simd);
+            if rest.deviation > MAX_GROWTH * self.deviation {
+                return Some(format!("widen its spread {:.1} times", rest.deviation / self.deviation));
+            }
+        }
+        // The slope of the residuals on the offsets is near 1 for true predictions, and near 0 for noise.
+        let ([mut total, mut sum, mut squares, mut score], baseline) = ([0.0; 4], self.baseline(covariates));
+        for ((value, fitted), offset) in
+            self.values.iter().zip(baseline).zip(offsets).filter(|own| !own.0.0.is_nan())
+        {
+            let risk = Sigmoid::at(fitted).probability;
+            let (residual, weight) = match kind {
+                TraitKind::Quantitative => {
+                    ((value - fitted) / self.deviation.powi(2), self.deviation.powi(-2))
+                }
+                TraitKind::Binary => (value - risk, risk * (1.0 - risk)),
+            };
+            (total, sum) = (total + weight, sum + weight * offset);
+            (squares, score) = (squares + weight * offset * offset, score + residual * offset);
+        }
+        let information = squares - sum * sum / total;
+        let is_reversed =
+            information > 10.0 && score < -f64::max(0.5 * information, 5.0 * information.sqrt());
+        is_reversed.then(|| "point the opposite way".to_owned())
     }
 
     /// How many have a value.

@@ -11,6 +11,9 @@ use crate::simd::Simd;
 /// this, and the series is trusted to three times as far, where it is off by less than 1%.
 const SERIES_SHIFT: f64 = 0.5;
 
+/// A fit takes people whom it separates from the others beyond this.
+pub const CERTAIN_LOG_ODDS: f64 = 16.0;
+
 /// Each person's chance of being a case. Someone who is left out has a probability of 0.
 #[derive(Clone, Copy)]
 pub struct Risks<'a, T = f32> {
@@ -70,7 +73,7 @@ impl Saddlepoint {
 
     fn split(&mut self, simd: Simd, Score { coefficients, risks, .. }: Score, limit: f64) {
         self.members.resize(coefficients.len() + 1, 0);
-        let (mut count, mut series) = (0, [0.0; 5]);
+        let (mut count, mut series, least_variance) = (0, [0.0; 5], (-CERTAIN_LOG_ODDS).exp());
         simd.run(
             #[inline(always)]
             || {
@@ -80,16 +83,19 @@ impl Saddlepoint {
                     let length = coefficients.len().min(probabilities.len()).min(BLOCK);
                     for i in 0..length {
                         let (coefficient, risk) = (f64::from(coefficients[i]), f64::from(probabilities[i]));
+                        let variance = risk * (1.0 - risk);
+                        // Nothing determines the coefficient of someone whose status is certain.
+                        let coefficient = if variance > least_variance { coefficient } else { 0.0 };
                         let is_large = coefficient.abs() > limit;
                         let a = if is_large { 0.0 } else { coefficient };
-                        let (variance, square) = (risk * (1.0 - risk), a * a);
+                        let square = a * a;
                         let (second, skew) = (variance * square, a * (1.0 - 2.0 * risk));
                         terms[0][i] = second;
                         terms[1][i] = second * skew;
                         terms[2][i] = second * square * (1.0 - 6.0 * variance);
                         terms[3][i] = second * square * skew * (1.0 - 12.0 * variance);
                         terms[4][i] = second * square * square * (1.0 - variance * (30.0 - 120.0 * variance));
-                        is_outside[i] = u8::from(is_large & (risk > 0.0));
+                        is_outside[i] = u8::from(is_large);
                     }
                     for (total, terms) in series.iter_mut().zip(&terms) {
                         *total += sum(&terms[..length]);

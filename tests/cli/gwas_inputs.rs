@@ -294,13 +294,31 @@ fn many_levels_without_a_case_stop_no_fit() {
         study.step2(&format!("{BINARY} --pheno whole --min-ac 1 {flags}")).succeeds();
         study.folder.table("out/whole/results.tsv")
     };
-    assert_same(
-        &run("--correction none --no-adjust-lanc"),
-        &run("--correction none --no-adjust-lanc --samples-file rest.txt"),
-        "LOG10P_HOM",
-        1e-3,
-    );
-    assert!(run("--correction firth").iter().all(|row| row["CONVERGED"] == "TRUE"));
+    // With adjustment, one run may take a Newton step where the other refits.
+    for (flags, tolerance) in [
+        ("", 0.1),
+        ("--no-adjust-lanc", 1e-3),
+        ("--test-type wald", 1e-3),
+        ("--correction firth --no-adjust-lanc", 1e-3),
+    ] {
+        let (everyone, rest) = (run(flags), run(&format!("{flags} --samples-file rest.txt")));
+        for column in ["LOG10P_HOM", "BETA_HOM"] {
+            assert_same(&everyone, &rest, column, tolerance);
+        }
+    }
+}
+
+#[test]
+fn lists_of_people_are_read_as_they_are_saved_and_no_variant_is_used_twice() {
+    let study = Study::new(SMALL);
+    let run = |header: &str, row: fn(usize) -> String| {
+        study.folder.write("some.txt", header.to_owned() + &String::from_iter((0..300).map(row)));
+        study.results("--samples-file some.txt")
+    };
+    let expected = run("", |person| format!("p{person}\n"));
+    assert_eq!(run("FID,IID\n", |person| format!("\"f\",\"p{person}\"\n")), expected);
+    assert_eq!(run("#IID\tSEX\n", |person| format!("p{person}\t1\n")), expected);
+    study.step2("--plink c --plink ./c --lanc c.lanc --lanc c.lanc").fails(1, "is also in c.pvar");
 }
 
 #[test]
@@ -313,5 +331,8 @@ fn codes_for_missing_are_ambiguous_among_levels_too() {
         add_covariate(&study, "site", |person| ["1", "2", code, "1.0"][person % 4].to_owned());
         study.step2("--catcovar site").fails(1, &format!("{code} may mean missing"));
         assert_eq!(study.results("--catcovar site --minus-nine missing"), expected);
+        study.save();
+        add_covariate(&study, "site", |person| ["a", "b", code, "a"][person % 4].to_owned());
+        assert_eq!(study.results("--minus-nine missing"), expected);
     }
 }

@@ -242,7 +242,9 @@ fn imputing_equals_filling_in_the_mean() {
 
 #[test]
 fn the_difference_is_reported_only_under_its_threshold() {
-    let rows = Study::new(SMALL).results("--p-het-threshold 0.01");
+    let study = Study::new(SMALL);
+    let rows = study.results("--p-het-threshold 0.01");
+    assert!(study.folder.read("out/_report/report.html").contains("NA</td></tr>"));
     let (small, large): (Vec<&Row>, Vec<&Row>) = rows
         .iter()
         .filter(|row| number(row, "DF_HET") > 1.0)

@@ -172,5 +172,18 @@ fn predictions_on_another_scale_are_refused() {
     study.folder.tessera(&format!("step1 {INPUTS} {QUANTITATIVE} --output fit")).succeeds();
     study.quantitative[0].iter_mut().for_each(|value| *value /= 100.0);
     study.save();
-    study.step2("--step1-prefix fit").fails(1, "are of another trait or scale");
+    study.step2("--step1-prefix fit").fails(1, "widen its spread");
+}
+
+#[test]
+fn predictions_for_the_opposite_coding_are_refused() {
+    let mut study = Study::new(Design { people: 2000, ..SMALL });
+    let effects = [3, 25, 33].map(|variant| Effect { variant, ancestry: None, size: 0.8 });
+    study.binary[0] = cases_among(&study.cohort.draw_trait(&effects), 0.4);
+    study.save();
+    study.folder.tessera(&format!("step1 {INPUTS} {BINARY} --output fit")).succeeds();
+    study.step2(&format!("{BINARY} --step1-prefix fit")).succeeds();
+    study.binary[0].iter_mut().for_each(|status| *status = 1.0 - *status);
+    study.save();
+    study.step2(&format!("{BINARY} --step1-prefix fit")).fails(1, "point the opposite way");
 }

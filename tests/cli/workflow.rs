@@ -24,4 +24,8 @@ fn the_workflow_gives_the_single_runs_results() {
     }
     assert!(study.folder.read("a run/logs/step1.log").contains("has 6 of 6 blocks"));
     assert!(study.folder.read("a run/logs/step2.log").contains("has 8 of 8 parts"));
+
+    study.edit("c.pvar", |text| text.replace("\tv4\t", "\trenamed\t"));
+    study.folder.run("snakemake", "--configfile config.json --cores 2").succeeds();
+    assert!(study.folder.read("a run/results/whole/results.tsv").contains("renamed"));
 }

@@ -257,10 +257,6 @@ impl Refitter {
             }
             coefficients.push(guess);
         }
-        // Firth's estimates are finite, and nothing pulls back those that have run off.
-        if penalty == Penalty::Firth && problem.null.is_separated {
-            coefficients.fill(0.0);
-        }
         if let [(ancestries @ [_, _, ..], _)] = effects {
             let dosages: Vec<&[f32]> = ancestries.iter().map(|&k| problem.dosages[k]).collect();
             combine(self.simd, &mut self.combination, &dosages, &[1.0; MAX_ANCESTRIES]);

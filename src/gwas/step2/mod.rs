@@ -37,8 +37,6 @@ use crate::genome::Chromosome;
 use crate::simd::Simd;
 use crate::{Error, Result};
 
-/// Predictions of a trait take spread away, and those of noise add next to none.
-const MAX_SPREAD_GROWTH: f64 = 1.15;
 /// Where the report goes in the output folder. Readers of Parquet pass over a folder that starts with `_`,
 /// so they can still be given the output folder as a whole.
 pub const REPORT_PATH: &str = "_report/report.html";
@@ -197,17 +195,14 @@ impl<'a> Step2<'a> {
                     format!("has no prediction of {name} for {id}; give both steps the same people"),
                 ));
             }
-            if self.cohort.kind == TraitKind::Quantitative {
-                let growth =
-                    each.spread_left(&found.offsets(found.without[0].0), &self.cohort.covariates(), simd);
-                if growth > MAX_SPREAD_GROWTH {
-                    let cause = format!(
-                        "its predictions of {} widen that trait's spread {growth:.1} times, so they are of another \
-                         trait or scale; run step 1 on the values that step 2 tests",
-                        quoted(name)
-                    );
-                    return Err(Error::in_file(source, cause));
-                }
+            let offsets = found.whole_genome();
+            if let Some(fault) = each.misfit(&offsets, self.cohort.kind, &self.cohort.covariates(), simd) {
+                let cause = format!(
+                    "its predictions of {} {fault}, so they are of another trait, scale or coding; run step 1 on \
+                     the values that step 2 tests",
+                    quoted(name)
+                );
+                return Err(Error::in_file(source, cause));
             }
             self.predictions.push(found);
         }

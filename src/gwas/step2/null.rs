@@ -10,7 +10,7 @@ use crate::gwas::{Cohort, Trait, TraitKind};
 use crate::linalg::{CrossProducts, Precision, WeightedProducts};
 use crate::simd::Simd;
 use crate::stats::logistic::{Logistic, Model, Penalty};
-use crate::stats::saddlepoint::Risks;
+use crate::stats::saddlepoint::{CERTAIN_LOG_ODDS, Risks};
 use crate::{Error, Result};
 
 /// Traits that weigh people alike: quantitative ones that the same people have, or a single binary one.
@@ -41,12 +41,10 @@ pub(super) enum NullModel {
 }
 
 pub(super) struct LogisticNull {
-    /// NaN without the trait.
+    /// NaN without the trait, and for those whose status the covariates alone make certain.
     pub outcome: Vec<f32>,
     pub offset: Vec<f32>,
     pub coefficients: Vec<f64>,
-    /// Whether the covariates set some people apart who are all cases or all controls.
-    pub is_separated: bool,
     /// With the covariates eliminated.
     pub information: CrossProducts,
     log_odds: Vec<f32>,
@@ -187,11 +185,22 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
     let Trait { name, values, coefficients, .. } = &cohort.traits[index];
     offset.iter_mut().filter(|offset| offset.is_nan()).for_each(|offset| *offset = 0.0);
     let (mut logistic, mut coefficients) = (Logistic::new(simd), coefficients.clone());
-    if !logistic.fit(
-        Model { outcome: values, offset: &offset, columns: &cohort.covariates() },
-        Penalty::None,
-        &mut coefficients,
-    ) {
+    let (mut outcome, columns) = (values.clone(), &cohort.covariates());
+    let mut fit = |logistic: &mut Logistic<f64>, outcome: &[f64], is_fresh: bool| {
+        coefficients.iter_mut().filter(|_| is_fresh).for_each(|coefficient| *coefficient = 0.0);
+        logistic.fit(Model { outcome, offset: &offset, columns }, Penalty::None, &mut coefficients)
+    };
+    let mut converges = fit(&mut logistic, &outcome, false);
+    // People whom the covariates separate add nothing to a test, but their coefficients have run off, and
+    // would carry rounding errors into every later fit.
+    let mut is_separated = false;
+    for (status, log_odds) in outcome.iter_mut().zip(logistic.risks().log_odds) {
+        if (2.0 * *status - 1.0) * log_odds > CERTAIN_LOG_ODDS {
+            (*status, is_separated) = (f64::NAN, true);
+        }
+    }
+    converges = converges && (!is_separated || fit(&mut logistic, &outcome, true));
+    if !converges {
         return Err(Error::analysis(format!(
             "the null model of {name} converges only without the step 1 predictions; are they log odds?"
         )));
@@ -199,10 +208,8 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
     let working = Some([logistic.roots().to_vec(), logistic.working_residuals().to_vec()]);
     let Risks { log_odds, probabilities } = logistic.risks();
     let [outcome, offset, log_odds, probabilities] =
-        [values, &offset[..], log_odds, probabilities].map(f32::round_all);
+        [&outcome, &offset[..], log_odds, probabilities].map(f32::round_all);
     let products = logistic.information;
-    let is_separated =
-        outcome.iter().zip(&log_odds).any(|(known, odds)| !known.is_nan() && odds.abs() > 15.0);
     let group = Group {
         traits: vec![index],
         first_column: 0,
@@ -214,7 +221,6 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
             outcome,
             offset,
             coefficients,
-            is_separated,
             information: products.clone(),
             log_odds,
             probabilities,

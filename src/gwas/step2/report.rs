@@ -24,7 +24,11 @@ impl Step2<'_> {
              confounding, relatedness or many true effects. HOM gives all ancestries one effect, HET gives each its own, CCT \
              combines those two, and HET_VS_HOM asks whether the effects differ.",
         );
-        let lambda = |test: &Distribution| test.lambda().map_or("NA".into(), |lambda| format!("{lambda:.3}"));
+        // A test that is made only where another's p is small has no null distribution.
+        let is_selected = |name: &str| name == DIFFERENCE_TEST && self.options.het_threshold < 1.0;
+        let lambda = |(name, test): (&&str, &Distribution)| {
+            test.lambda().filter(|_| !is_selected(name)).map_or("NA".into(), |lambda| format!("{lambda:.3}"))
+        };
         let row = |(each, tally): (&Trait, &TraitTally)| {
             let cases = if self.cohort.kind == TraitKind::Binary {
                 format!(" ({} cases)", each.cases())
@@ -33,7 +37,7 @@ impl Step2<'_> {
             };
             let start =
                 [each.name.clone(), format!("{}{cases}", self.people_with(each)), tally.rows.to_string()];
-            start.into_iter().chain(tally.tests.iter().map(lambda)).collect::<Vec<_>>()
+            start.into_iter().chain(tests.iter().zip(&tally.tests).map(lambda)).collect::<Vec<_>>()
         };
         let header = ["Trait", "People", "Variants"]
             .map(String::from)
@@ -68,7 +72,9 @@ impl Step2<'_> {
             {
                 document.subheading(format!("{}: {name}", each.name));
                 document.figure(&along_genome, format!("{} tests. The line is at p = 5e-8.", test.total()));
-                document.figure(&qq, format!("λ = {}", lambda(test)));
+                if !is_selected(name) {
+                    document.figure(&qq, format!("λ = {}", lambda((name, test))));
+                }
             }
         }
         tracing::debug!("The report took {:.3} s", started.elapsed().as_secs_f64());
