@@ -28,6 +28,8 @@ pub struct Association {
     pub rows: Vec<Row>,
     /// Or why there are no gene tests, and how to get them.
     pub genes: Result<Genes, String>,
+    /// Variants that might have been findings and could not be tested. The notes name the first.
+    pub untested: usize,
     pub matching_notes: Vec<String>,
     pub testing_notes: Vec<String>,
 }
@@ -72,6 +74,7 @@ pub fn associate(
     };
 
     let (rows, skipped) = variants::test(&tables, &groups, is_verified);
+    let (untested, named) = variants::possible_findings(&tables, &groups, &rows);
     Ok(Association {
         cases: groups.iter().map(|group| group.cases).sum(),
         controls: groups.iter().map(|group| group.controls).sum(),
@@ -81,8 +84,9 @@ pub fn associate(
         clusters,
         rows,
         genes: genes::test(&tables, &groups, limits),
+        untested,
         matching_notes: local.content.notes.clone(),
-        testing_notes: [tables.notes(), skipped].concat(),
+        testing_notes: [named, tables.notes(), skipped].concat(),
     })
 }
 

@@ -1,68 +1,160 @@
 //! Variants that one side lacks for another reason than its genotypes: a filter before ours, or another
 //! spelling. Read as absent, each would be a false hit.
 
+use std::collections::HashSet;
+
 use super::findings::{Presence, counted};
 use super::tables::Tables;
-use crate::genome::{Counts, Variant};
+use crate::genome::{Counts, Variant, bits};
+use crate::stats::inflation::COMMON;
 
 /// People who should have this many copies of a variant do not lack it by chance.
 const UNBELIEVABLE_COPIES: f64 = 10.0;
+/// A cause that would give less than this share of the cases' copies does not explain them.
+const EXPLAINED_SHARE: f64 = 0.1;
+/// A founder's haplotype can make a few variants common in the cases alone, but not on so many chromosomes.
+const UNBELIEVABLE_CHROMOSOMES: usize = 4;
 /// How far apart two spellings of an indel in a repeat may start.
 const MAX_SHIFT: u32 = 50;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Doubt {
-    /// The cases, or a batch of them, have no record of a variant that is common in their controls.
+    /// The cases, or batches of them, have no record of a variant that is common in their controls.
     LostInCases,
     /// The pool does not name a variant that is common in gnomAD.
     LostInPool,
+    /// The pool lacks so many common variants that its silence says nothing.
+    IncompletePool,
     /// It may be, hold or be part of a variant that the other side spells otherwise.
     Respelled,
 }
 
+impl Doubt {
+    const ALL: [Self; 4] = [Self::LostInCases, Self::LostInPool, Self::IncompletePool, Self::Respelled];
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::LostInCases => "too common in the controls for the cases to lack a record by chance",
+            Self::LostInPool => "too common in gnomAD for the pool to lack by chance",
+            Self::IncompletePool => {
+                "not named by a pool that lacks many common variants, as after filtering or with REF and ALT by frequency"
+            }
+            Self::Respelled => "perhaps spelled differently on the two sides",
+        }
+    }
+}
+
+/// What the doubts are weighed by, for each of the controls' and then the unnamed variants.
+struct Copies {
+    /// In all the cases.
+    found: Counts,
+    /// In them, if they were like their controls.
+    expected: f64,
+}
+
 impl Tables<'_> {
     pub fn find_doubts(&self) -> Vec<Option<Doubt>> {
+        let everyone = Vec::from_iter(0..self.cases.people);
+        let (members, by_cluster) = (bits::full(everyone.len()), self.by_cluster(&everyone));
+        let copies = |variant: usize| Copies {
+            found: self.cases.count(variant, &members, everyone.len() as u32),
+            expected: self.expected_copies(variant, &by_cluster),
+        };
+        let copies = Vec::from_iter((0..self.unnamed.end).map(copies));
         let mut doubts = vec![None; self.scan.variants.len()];
-        let largest_sets = self.controls.manifest.clusters.iter().filter_map(|cluster| cluster.sets.last());
-        let controls = f64::from(largest_sets.sum::<u32>());
-        for variant in self.unnamed.clone() {
-            let frequency = self.annotation(variant).map_or(0.0, |own| f64::from(own.frequency));
-            let most = UNBELIEVABLE_COPIES.max(3.0 * f64::from(self.controls.manifest.min_count));
-            doubts[variant] = (2.0 * controls * frequency >= most).then_some(Doubt::LostInPool);
-        }
-        self.mark_lost_in_cases(&mut doubts);
-        self.mark_respelled(&mut doubts);
+        self.mark_lost_in_cases(&copies, &mut doubts);
+        self.mark_lost_in_pool(&copies, &mut doubts);
+        self.mark_respelled(&copies, &mut doubts);
         doubts
     }
 
-    fn mark_lost_in_cases(&self, doubts: &mut [Option<Doubt>]) {
-        let clusters = Vec::from_iter(self.local.clusters.iter().map(|cluster| &self.clusters[&cluster.id]));
-        let everyone = Vec::from_iter(clusters.iter().map(|(people, _)| people.len()));
-        let among = |members: &[usize]| {
-            Vec::from_iter(
-                clusters.iter().map(|(people, _)| members.iter().filter(|own| people.contains(own)).count()),
-            )
+    /// For each cluster with controls, its largest set and how many of `people` it has.
+    fn by_cluster(&self, people: &[usize]) -> Vec<(usize, usize)> {
+        let clusters = self.local.clusters.iter().map(|cluster| self.clusters[&cluster.id].clone());
+        let count =
+            |members: std::ops::Range<usize>| people.iter().filter(|own| members.contains(own)).count();
+        clusters.filter_map(|(members, sets)| Some((sets.last()?, count(members)))).collect()
+    }
+
+    /// Of the allele that gives the cases' files a record.
+    fn expected_copies(&self, variant: usize, people: &[(usize, usize)]) -> f64 {
+        let is_swapped = self.scan.presence[variant] == Presence::Swapped;
+        let expected = |&(set, people): &(usize, usize)| {
+            let counts = self.controls.counts(variant)[set];
+            let frequency = if is_swapped { counts.swapped() } else { counts }.frequency();
+            if counts.people() > 0 { 2.0 * people as f64 * frequency } else { 0.0 }
         };
-        let by_batch = Vec::from_iter(self.scan.batches.iter().map(|batch| among(&batch.people)));
+        if variant < self.controls.variants.len() { people.iter().map(expected).sum() } else { 0.0 }
+    }
+
+    fn mark_lost_in_cases(&self, copies: &[Copies], doubts: &mut [Option<Doubt>]) {
+        // Of many small batches, some lack any variant by chance. Each counts only with what it should have
+        // beyond that, which for one person's file is nothing.
+        let by_chance = (self.scan.batches.len() as f64).ln();
+        let batches = self.scan.batches.iter().filter(|batch| 2.0 * batch.people.len() as f64 > by_chance);
+        let batches = Vec::from_iter(batches.map(|batch| (batch, self.by_cluster(&batch.people))));
         for (variant, doubt) in doubts.iter_mut().enumerate().take(self.controls.variants.len()) {
-            let presence = self.scan.presence[variant];
-            let without_record = match self.scan.inferred_batch[variant] {
-                _ if presence.is_inferred() || presence == Presence::Absent => &everyone,
-                Some(batch) if presence.has_calls() => &by_batch[batch],
-                _ => continue,
+            let lacking = match self.scan.presence[variant] {
+                Presence::Absent | Presence::Assumed | Presence::Covered => copies[variant].expected,
+                Presence::Named | Presence::Swapped => {
+                    let silent = batches.iter().filter(|(batch, _)| batch.is_inferred(variant));
+                    silent
+                        .map(|(_, people)| (self.expected_copies(variant, people) - by_chance).max(0.0))
+                        .sum()
+                }
+                _ => 0.0,
             };
-            let orient =
-                |counts: Counts| if presence == Presence::Swapped { counts.swapped() } else { counts };
-            let expected = clusters.iter().zip(without_record).filter_map(|((_, sets), &people)| {
-                let counts = orient(self.controls.counts(variant)[sets.clone().last()?]);
-                (counts.people() > 0).then(|| 2.0 * people as f64 * counts.frequency())
-            });
-            *doubt = (expected.sum::<f64>() >= UNBELIEVABLE_COPIES).then_some(Doubt::LostInCases);
+            *doubt = (lacking >= UNBELIEVABLE_COPIES).then_some(Doubt::LostInCases);
         }
     }
 
-    fn mark_respelled(&self, doubts: &mut [Option<Doubt>]) {
+    fn mark_lost_in_pool(&self, copies: &[Copies], doubts: &mut [Option<Doubt>]) {
+        let largest_sets = self.controls.manifest.clusters.iter().filter_map(|cluster| cluster.sets.last());
+        let controls = f64::from(largest_sets.sum::<u32>());
+        let most = UNBELIEVABLE_COPIES.max(3.0 * f64::from(self.controls.manifest.min_count));
+        for variant in self.unnamed.clone() {
+            let frequency = self.annotation(variant).map_or(0.0, |own| f64::from(own.frequency));
+            let is_explained = frequency >= EXPLAINED_SHARE * copies[variant].found.frequency();
+            doubts[variant] =
+                (2.0 * controls * frequency >= most && is_explained).then_some(Doubt::LostInPool);
+        }
+        let is_common = |variant: usize| {
+            let found = copies[variant].found;
+            found.frequency() >= COMMON && f64::from(found.copies()) >= UNBELIEVABLE_COPIES
+        };
+        let groups = self.largest();
+        let is_covered = |variant: usize| {
+            self.interval_of(variant)
+                .is_some_and(|own| groups.iter().any(|group| self.controls_cover(own, group)))
+        };
+        let lacking = self.unnamed.clone().filter(|&own| is_common(own) && is_covered(own));
+        let chromosomes: HashSet<_> = lacking.map(|variant| self.scan.variants[variant].chromosome).collect();
+        if chromosomes.len() >= UNBELIEVABLE_CHROMOSOMES {
+            // Without gnomAD's frequencies, nothing tells which of the rarer ones were lost too.
+            for variant in self.unnamed.clone().filter(|&own| is_common(own) || !self.cases.is_annotated) {
+                doubts[variant].get_or_insert(Doubt::IncompletePool);
+            }
+        }
+    }
+
+    fn mark_respelled(&self, copies: &[Copies], doubts: &mut [Option<Doubt>]) {
         let (variants, named) = (&self.scan.variants, self.controls.variants.len());
+        let is_respelled = |own: usize, other: usize, is_lost: bool| {
+            let (spelling, other_spelling) = (&variants[own], &variants[other]);
+            let is_related = match (own < named, other < named) {
+                (true, true) => is_lost && other_spelling.holds(spelling),
+                (true, false) => other_spelling.holds(spelling),
+                (false, true) => {
+                    spelling.holds(other_spelling)
+                        || other_spelling.holds(spelling)
+                        || is_lost && is_like_indel(spelling, other_spelling)
+                }
+                (false, false) => false,
+            };
+            let strayed =
+                if other < named { copies[other].expected } else { copies[other].found.copies().into() };
+            is_related && strayed >= 1f64.max(EXPLAINED_SHARE * f64::from(copies[own].found.copies()))
+        };
         let mut in_order: Vec<usize> = (0..named).chain(self.unnamed.clone()).collect();
         in_order.sort_by_key(|&variant| (variants[variant].chromosome, variants[variant].position));
         for (rank, &first) in in_order.iter().enumerate() {
@@ -72,36 +164,26 @@ impl Tables<'_> {
             };
             for &second in in_order[rank + 1..].iter().take_while(is_near) {
                 for (own, other) in [(first, second), (second, first)] {
-                    let (spelling, other_spelling) = (&variants[own], &variants[other]);
-                    let is_lost = doubts[other] == Some(Doubt::LostInCases);
-                    let is_respelled = match (own < named, other < named) {
-                        (true, true) => is_lost && other_spelling.holds(spelling),
-                        (true, false) => other_spelling.holds(spelling),
-                        (false, true) => {
-                            spelling.holds(other_spelling)
-                                || other_spelling.holds(spelling)
-                                || is_lost && !(spelling.is_snp() && other_spelling.is_snp())
-                        }
-                        (false, false) => false,
-                    };
-                    doubts[own] = doubts[own].or(is_respelled.then_some(Doubt::Respelled));
+                    if is_respelled(own, other, doubts[other] == Some(Doubt::LostInCases)) {
+                        doubts[own].get_or_insert(Doubt::Respelled);
+                    }
                 }
             }
         }
     }
 
     pub fn doubt_notes(&self) -> Vec<String> {
-        let count = |doubt: Doubt| {
+        counted(Doubt::ALL.map(|doubt| {
             let found = self.doubts.iter().zip(&self.scan.presence);
-            found.filter(|(own, presence)| **own == Some(doubt) && presence.has_calls()).count() as u64
-        };
-        counted([
-            (count(Doubt::LostInCases), "Pool variants too common to lack a record by chance, skipped"),
-            (
-                count(Doubt::LostInPool),
-                "Variants too common in gnomAD for the pool to lack by chance, skipped",
-            ),
-            (count(Doubt::Respelled), "Variants that the two sides may spell differently, skipped"),
-        ])
+            let count = found.filter(|(own, presence)| **own == Some(doubt) && presence.has_calls()).count();
+            (count as u64, format!("Variants {}, skipped", doubt.reason()))
+        }))
     }
+}
+
+/// Whether both insert, or both delete, the same number of bases.
+fn is_like_indel(first: &Variant, second: &Variant) -> bool {
+    let [first, second] =
+        [first, second].map(|own| own.alternate.len() as isize - own.reference.len() as isize);
+    first == second && first != 0
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::extent::Extent;
 use crate::formats::vcf::CallTally;
-use crate::genome::{Alignment, Chromosome, Regions, Variant};
+use crate::genome::{Alignment, Chromosome, Regions, Variant, bits};
 
 /// What the clinic knows about calls that its files leave out.
 #[derive(Clone, Debug, Default)]
@@ -60,8 +60,6 @@ pub struct Scan {
     /// Those asked for, then those that the sink wanted.
     pub variants: Vec<Variant>,
     pub presence: Vec<Presence>,
-    /// By variant, the largest batch whose calls are inferred.
-    pub inferred_batch: Vec<Option<usize>>,
     pub batches: Vec<Batch>,
     /// The autosomes whose files are there for every batch.
     pub chromosomes: HashSet<Chromosome>,
@@ -80,6 +78,23 @@ pub struct Batch {
     pub people: Vec<usize>,
     pub files: usize,
     pub extent: Extent,
+    /// A bit for each variant at which its calls are inferred, up to the last such.
+    inferred: Vec<u64>,
+}
+
+impl Batch {
+    pub fn new(files: usize) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    pub fn is_inferred(&self, variant: usize) -> bool {
+        variant / 64 < self.inferred.len() && bits::get(&self.inferred, variant)
+    }
+
+    pub(super) fn mark_inferred(&mut self, variant: usize) {
+        self.inferred.resize(self.inferred.len().max(variant / 64 + 1), 0);
+        bits::set(&mut self.inferred, variant, true);
+    }
 }
 
 impl Scan {

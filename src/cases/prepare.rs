@@ -48,7 +48,7 @@ impl Cohort {
             .tree()
             .rebuilt(&in_use)
             .ok_or_else(|| Error::analysis("every cluster is excluded"))?;
-        let sites = self.listed_sites(review, &clusters)?;
+        let sites = self.listed_sites(review, &clusters, sharing)?;
         let points = review.genotypes.project(&self.basis, &sites)?;
         let points_of =
             |members: &[usize]| members.iter().map(|&person| points[person]).collect::<Vec<Point>>();
@@ -104,7 +104,7 @@ impl Cohort {
             clusters: clusters.iter().enumerate().map(named).collect(),
             tree,
             dropped: dropped(review),
-            notes: self.notes(review, members.len(), sites.len()),
+            notes: self.notes(review, members.len(), &sites),
             variants: summary.variants.clone(),
         };
         Ok(Prepared { summary, yaml, local })
@@ -135,7 +135,7 @@ impl Cohort {
     }
 
     /// The sites whose place on the list shows the cases' coverage and nothing of their genotypes.
-    fn listed_sites(&self, review: &Review, clusters: &[&Cluster]) -> Result<Vec<usize>> {
+    fn listed_sites(&self, review: &Review, clusters: &[&Cluster], sharing: Sharing) -> Result<Vec<usize>> {
         let centre = |cluster: &&Cluster| {
             (moments(&review.clusters.points_of(&cluster.members)).0, cluster.members.len())
         };
@@ -151,10 +151,24 @@ impl Cohort {
         if sites.len() < Basis::MIN_SITES {
             return Err(self.too_few_sites(review.sites.len(), sites.len()));
         }
+        // Inside regions, a site can fail only if someone's ALT gave it a record. Where that is not a given,
+        // a gap in the list would show a carrier, so the site stays and is imputed. Counts show carriers anyway.
+        if self.coverage.regions.is_some() && !self.scan.is_all_gvcf() && !sharing.counts {
+            let is_hidden = |&index: &usize| {
+                let site = &self.basis.sites[index];
+                self.scan.presence[index] > Presence::Outside
+                    && self.scan.chromosomes.contains(&site.variant.chromosome)
+                    && review.sites.binary_search(&index).is_err()
+                    && !rule.admits(site, false)
+            };
+            sites.extend((0..self.basis.sites.len()).filter(is_hidden));
+            sites.sort_unstable();
+        }
         Ok(sites)
     }
 
-    fn notes(&self, review: &Review, cases: usize, sites: usize) -> Vec<String> {
+    fn notes(&self, review: &Review, cases: usize, listed: &[usize]) -> Vec<String> {
+        let sites = listed.iter().filter(|site| review.sites.binary_search(site).is_ok()).count();
         let mut notes = vec![
             format!("Cases used: {cases} of {}", self.names.len()),
             format!("Matching sites used: {sites} of {}", self.basis.sites.len()),
@@ -167,7 +181,13 @@ impl Cohort {
             true => "Sites too common to lack a record, or swapped and too rare to be listed safely, skipped",
             false => "Sites too rare in such cases to be listed safely, skipped",
         };
-        notes.extend(counted([((review.sites.len() - sites) as u64, unlisted)]));
+        notes.extend(counted([
+            ((review.sites.len() - sites) as u64, unlisted),
+            (
+                (listed.len() - sites) as u64,
+                "Skipped sites that are listed and imputed, since a gap would show a carrier",
+            ),
+        ]));
         if sites < FEW_SITES {
             notes.push(format!("Warning: with fewer than {FEW_SITES} sites, ancestry is measured roughly"));
         }

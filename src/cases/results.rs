@@ -47,7 +47,13 @@ impl Association {
                 )
             }
         };
-        format!("{judgement}. {} cases were compared with {} controls.", self.cases, self.controls)
+        let untested = match self.untested {
+            0 => String::new(),
+            count => format!(
+                " Rare variants that many cases have but that could not be tested: {count}; see what was skipped."
+            ),
+        };
+        format!("{judgement}. {} cases were compared with {} controls.{untested}", self.cases, self.controls)
     }
 
     /// Ancestry moves frequencies both ways, while calling that misses or invents alleles moves them one way.

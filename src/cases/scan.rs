@@ -52,12 +52,12 @@ pub fn scan(
         added: HashMap::new(),
         coverage,
         sink,
+        fills_batches: coverage.missing_as_reference && files.batches.len() > 1,
         orientations: Vec::new(),
         current: Current::default(),
     };
     for batch in files.batches.clone() {
-        scanner.current = Current::default();
-        scanner.current.batch.files = batch.len();
+        scanner.current = Current { batch: Batch::new(batch.len()), ..Current::default() };
         scanner.grow();
         for file in batch {
             let mut vcf = files.open(file)?;
@@ -72,7 +72,7 @@ pub fn scan(
                 scanner.read(&record)?;
             }
         }
-        scanner.end_batch(files.batches.len() > 1);
+        scanner.end_batch();
     }
     scanner.finish();
     scanner.scan.check(coverage).map_err(|cause| files.error(cause))?;
@@ -85,6 +85,8 @@ struct Scanner<'a, S> {
     added: HashMap<Variant, usize>,
     coverage: &'a Coverage,
     sink: &'a mut S,
+    /// Whether a batch without a record that another has is `0/0` there, as it would be after merging.
+    fills_batches: bool,
     orientations: Vec<Orientation>,
     current: Current,
 }
@@ -113,7 +115,6 @@ impl<S: Sink> Scanner<'_, S> {
     fn grow(&mut self) {
         let count = self.scan.variants.len();
         self.scan.presence.resize(count, Presence::Absent);
-        self.scan.inferred_batch.resize(count, None);
         self.orientations.resize(count, Orientation::Unknown);
         self.current.presence.resize(count, Presence::Absent);
     }
@@ -224,7 +225,7 @@ impl<S: Sink> Scanner<'_, S> {
         matches
     }
 
-    fn end_batch(&mut self, is_one_of_several: bool) {
+    fn end_batch(&mut self) {
         let Current { batch, presence, .. } = std::mem::take(&mut self.current);
         let (number, is_gvcf) = (self.scan.batches.len(), batch.extent.is_gvcf());
         self.scan.batches.push(batch);
@@ -235,11 +236,9 @@ impl<S: Sink> Scanner<'_, S> {
             let has_chromosome =
                 self.scan.batches[number].extent.records(self.scan.variants[variant].chromosome) > 0;
             if found == Presence::Covered {
-                self.note_inferred(variant, number);
-            } else if is_silent && has_chromosome && self.is_inside(variant) == Some(true) {
+                self.scan.batches[number].mark_inferred(variant);
+            } else if is_silent && has_chromosome {
                 self.assume(variant, number);
-            } else if is_silent && is_one_of_several && self.coverage.missing_as_reference {
-                self.put_reference(variant, number);
             }
         }
     }
@@ -249,26 +248,20 @@ impl<S: Sink> Scanner<'_, S> {
         self.coverage.regions.as_ref().map(|regions| regions.find(chromosome, position).is_some())
     }
 
+    /// Gives a batch without a record the calls that the clinic has vouched for, if any.
     fn assume(&mut self, variant: usize, batch: usize) {
-        self.put_reference(variant, batch);
-        self.scan.presence[variant] = self.scan.presence[variant].max(Presence::Assumed);
-    }
-
-    fn put_reference(&mut self, variant: usize, batch: usize) {
+        if self.is_inside(variant) == Some(true) {
+            self.scan.presence[variant] = self.scan.presence[variant].max(Presence::Assumed);
+        } else if !self.fills_batches {
+            return;
+        }
         let is_swapped = self.orientations[variant] == Orientation::Swapped;
         let call = if is_swapped { Observation::REFERENCE.flipped() } else { Observation::REFERENCE };
-        let people = &self.scan.batches[batch].people;
+        let batch = &mut self.scan.batches[batch];
         self.current.observations.clear();
-        self.current.observations.resize(people.len(), call);
-        self.sink.put(variant, people, &self.current.observations);
-        self.note_inferred(variant, batch);
-    }
-
-    fn note_inferred(&mut self, variant: usize, batch: usize) {
-        let size = |batch: usize| self.scan.batches[batch].people.len();
-        if self.scan.inferred_batch[variant].is_none_or(|other| size(other) < size(batch)) {
-            self.scan.inferred_batch[variant] = Some(batch);
-        }
+        self.current.observations.resize(batch.people.len(), call);
+        self.sink.put(variant, &batch.people, &self.current.observations);
+        batch.mark_inferred(variant);
     }
 
     /// The batches without a record on a chromosome, if each may lack one by chance, as a person does in a
@@ -291,12 +284,13 @@ impl<S: Sink> Scanner<'_, S> {
         let quiet: HashMap<_, _> =
             autosomes.filter_map(|own| Some((own, self.quiet_batches(own)?))).collect();
         for variant in 0..self.scan.variants.len() {
-            match (self.is_inside(variant), quiet.get(&self.scan.variants[variant].chromosome)) {
-                (Some(true), Some(batches)) => batches.iter().for_each(|&batch| self.assume(variant, batch)),
-                (Some(false), _) => self.scan.presence[variant] = Presence::Outside,
-                _ => {}
+            for &batch in quiet.get(&self.scan.variants[variant].chromosome).into_iter().flatten() {
+                self.assume(variant, batch);
             }
-            if self.orientations[variant] == Orientation::Mixed && self.scan.inferred_batch[variant].is_some()
+            if self.is_inside(variant) == Some(false) {
+                self.scan.presence[variant] = Presence::Outside;
+            } else if self.orientations[variant] == Orientation::Mixed
+                && self.scan.batches.iter().any(|batch| batch.is_inferred(variant))
             {
                 self.scan.presence[variant] = self.scan.presence[variant].min(Presence::Repeated);
             }

@@ -31,10 +31,11 @@ impl Tables<'_> {
         let intervals = self.controls.intervals.intervals();
         // The cases' calls, the sites that they were counted at, and whether one of those is common.
         let mut evidence = vec![(0u64, 0u64, false); intervals.len()];
-        let mut is_spoiled = vec![false; intervals.len()];
+        let (mut is_spoiled, mut lost) = (vec![false; intervals.len()], vec![0; intervals.len()]);
         for variant in (0..self.controls.variants.len()).chain(self.unnamed.clone()) {
             if let Some(interval) = self.interval_of(variant) {
                 is_spoiled[interval] |= self.spoils(variant, group);
+                lost[interval] += u32::from(self.doubts[variant] == Some(Doubt::LostInCases));
             }
         }
         for variant in 0..self.scan.variants.len() {
@@ -66,6 +67,8 @@ impl Tables<'_> {
                 && sequenced * called >= self.local.filters.min_call_rate
                 && self.controls_cover(index, group)
                 && !is_spoiled[index]
+                // A filter may take one common variant, but where all of several are gone, so are the reads.
+                && (has_common || lost[index] < 2)
         };
         evidence.into_iter().enumerate().map(is_shared).collect()
     }
@@ -74,8 +77,8 @@ impl Tables<'_> {
     /// taken apart, so its whole interval has to go.
     fn spoils(&self, variant: usize, group: &Group) -> bool {
         let (doubt, presence) = (self.doubts[variant], self.scan.presence[variant]);
-        if doubt == Some(Doubt::LostInCases) || self.in_burden(variant).is_none() {
-            return doubt == Some(Doubt::LostInCases);
+        if self.in_burden(variant).is_none() {
+            return false;
         }
         let cases = self.cases.count(variant, &group.members, group.cases);
         let controls = (variant < self.controls.variants.len()).then(|| self.control_counts(variant, group));

@@ -55,8 +55,8 @@ pub struct CaseCalls<'a> {
     /// By variant, where a record names it.
     pub annotations: Vec<Option<Annotation>>,
     pub is_annotated: bool,
+    pub people: usize,
     wanted: &'a Regions,
-    people: usize,
     filters: Filters,
     below_limits: u64,
 }

@@ -1,8 +1,9 @@
 //! A test of each variant.
 
+use super::doubts::Doubt;
 use super::findings::counted;
 use super::tables::{Group, Tables};
-use crate::genome::{Counts, Variant};
+use crate::genome::{Counts, RARITIES, Variant};
 use crate::stats::inflation::common_chi_square;
 use crate::stats::trend::{self, Effect, Stratum, Test};
 
@@ -78,6 +79,39 @@ pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, 
         ),
     ]);
     (rows, notes)
+}
+
+/// Counts and names the variants without a row that many cases have and that no one is known to have often.
+pub fn possible_findings(tables: &Tables, groups: &[Group], rows: &[Row]) -> (usize, Vec<String>) {
+    const MIN_COPIES: u32 = 5;
+    const SHOWN: usize = 20;
+    let rare = f64::from(RARITIES[RARITIES.len() - 1]);
+    let candidate = |variant: usize| {
+        let cases: Counts =
+            groups.iter().map(|group| tables.cases.count(variant, &group.members, group.cases)).sum();
+        let is_named = variant < tables.controls.variants.len();
+        let controls: Counts =
+            groups.iter().filter(|_| is_named).map(|group| tables.control_counts(variant, group)).sum();
+        let known =
+            controls.frequency().max(tables.annotation(variant).map_or(0.0, |own| own.frequency.into()));
+        let is_skipped =
+            || rows.binary_search_by(|row| row.variant.cmp(&tables.scan.variants[variant])).is_err();
+        let stands_out = cases.copies() >= MIN_COPIES && known <= rare && cases.frequency() >= 10.0 * known;
+        (stands_out && tables.scan.presence[variant].has_calls() && is_skipped())
+            .then_some((cases.copies(), variant))
+    };
+    let variants = (0..tables.controls.variants.len()).chain(tables.unnamed.clone());
+    let mut found: Vec<(u32, usize)> = variants.filter_map(candidate).collect();
+    found.sort_by_key(|&(copies, _)| std::cmp::Reverse(copies));
+    let note = |&(copies, variant): &(u32, usize)| {
+        let reason = tables.doubts[variant]
+            .map_or("withheld by the pool, or poorly called on one side", Doubt::reason);
+        format!(
+            "Not tested, though the cases have {copies} copies: {}, {reason}",
+            tables.scan.variants[variant]
+        )
+    };
+    (found.len(), found.iter().take(SHOWN).map(note).collect())
 }
 
 fn bounding_strata(tables: &Tables, variant: usize, groups: &[Group]) -> Vec<Stratum> {

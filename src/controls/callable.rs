@@ -71,7 +71,7 @@ impl<'a> IntervalCalls<'a> {
         for (((calls, may_hide), counts), &size) in own.iter_mut().zip(counts).zip(self.sizes) {
             *calls += if is_sound { u64::from(counts.people()) } else { 0 };
             // The clinic would take it for rare, and to name it could give away one control's allele.
-            *may_hide |= !is_named && 2 * counts.people() < size;
+            *may_hide |= !is_named && 5 * counts.people() < size;
         }
     }
 

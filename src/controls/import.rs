@@ -29,6 +29,11 @@ impl Source {
             let mut vcf = vcf?;
             if first.is_empty() {
                 (first, people) = (vcf.file().to_owned(), vcf.samples.clone());
+                // The temporary file and the pool each take up to two bits for a call at each tier.
+                let megabytes = 2 * tiers.len() * people.len().div_ceil(4) + 100;
+                tracing::info!(
+                    "The build needs up to {megabytes} MB of disk beside the pool's folder for a million variants, and far less if most are rare"
+                );
             }
             let own: HashMap<&String, usize> = vcf.samples.iter().zip(0..).collect();
             let columns: Option<Vec<usize>> = people.iter().map(|person| own.get(person).copied()).collect();

@@ -125,6 +125,13 @@ fn a_vcf_that_cannot_be_trusted_is_refused_and_leaves_nothing() {
         (text.replace("PASS", "q10").into(), "0 pass FILTER"),
         (text.replace("\tcase7\t", "\tcase8\t").into(), "the person \"case8\" is listed twice"),
         (text.replace("0/0:", "./.:").into(), "single-sample VCFs are merged"),
+        (
+            ["0/0:", "0/1:", "1/1:"]
+                .iter()
+                .fold(text.clone(), |text, call| text.replace(call, "./.:"))
+                .into(),
+            "genotype them first",
+        ),
     ] {
         folder.write("bad", content);
         folder.prepare("bad").fails(1, cause);

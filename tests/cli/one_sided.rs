@@ -190,3 +190,63 @@ fn stray_blocks_do_not_make_joint_calls_list_the_sites_that_they_carry() {
         assert!(folder.read("cases.yaml") == expected);
     }
 }
+
+#[test]
+fn several_small_batches_that_lack_a_variant_count_together() {
+    let folder = with_exomes(200, 0);
+    run_all(&folder, PREPARE);
+    let rows = folder.table("results/variants.tsv");
+    let lost = &rows.iter().find(|row| (0.15..0.22).contains(&number(row, "AF_CONTROLS"))).unwrap()["BP"];
+    let files = divide(&folder, 200, 20, |file, columns| file > 0 && columns[1] == *lost);
+    run_all(&folder, &format!("{files} --regions cases.bed"));
+    assert!(!by_position(&folder).contains_key(lost));
+    assert_no_false_hit(&folder);
+
+    let files = divide(&folder, 200, 100, |file, columns| file == 1 && columns[0] == "21");
+    run_all(&folder, &format!("{files} --missing-as-reference"));
+    assert!(by_position(&folder).values().all(|row| row["CHR"] != "21"));
+}
+
+#[test]
+fn a_filtered_pool_gives_unannotated_cases_no_bounds_and_the_skipped_are_named() {
+    let folder = with_exomes(200, 0);
+    run_all(&folder, PREPARE);
+    let common = common(&folder);
+    edit(&folder, "pool.vcf", |columns| {
+        if common.contains(&columns[1]) {
+            columns.clear();
+        }
+    });
+    folder.tessera(BUILD).succeeds();
+    folder.write("cases.vcf", folder.read("cases.vcf").replace("Consequence", "Other"));
+    let log = run_all(&folder, PREPARE);
+    assert!(by_position(&folder).values().all(|row| row["NOTE"] != "bound"));
+    assert!(
+        log.contains("Not tested, though the cases have") && log.contains("could not be tested"),
+        "{log}"
+    );
+}
+
+#[test]
+fn a_true_finding_outlives_a_stray_mnp_and_a_lost_neighbour() {
+    let folder = with_exomes(200, 0);
+    let planted = "1\t1000050\t.\tA\tG\t.\tPASS\tCSQ=G|stop_gained|GENE0|4.5e-3\tGT";
+    let stray = "1\t1000050\t.\tAA\tGC\t.\tPASS\tCSQ=GC|missense_variant|GENE0|\tGT";
+    let calls = |carriers: usize| "\t0/1".repeat(carriers) + &"\t0/0".repeat(200 - carriers);
+    edit(&folder, "cases.vcf", |columns| {
+        if columns[1] == "1000001" {
+            columns.clear();
+        }
+    });
+    folder.write(
+        "cases.vcf",
+        format!("{}{planted}{}\n{stray}{}\n", folder.read("cases.vcf"), calls(40), calls(1)),
+    );
+    run_all(&folder, PREPARE);
+    let rows = folder.table("results/variants.tsv");
+    assert!(rows.iter().any(|row| row["BP"] == "1000050" && row["ALT"] == "G" && number(row, "P") < 1e-10));
+    let genes = folder.table("results/genes.tsv");
+    let is_planted =
+        |row: &&Row| [&row["GENE"], &row["CLASS"], &row["MAX_AF"]] == ["GENE0", "truncating", "0.01"];
+    assert!(number(genes.iter().find(is_planted).unwrap(), "CARRIERS_CASES") > 40.0);
+}

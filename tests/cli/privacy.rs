@@ -9,7 +9,7 @@ use tessera::formats::pool::Pool;
 use tessera::formats::summary::Summary;
 use tessera::simulate::study::Cohort;
 
-use crate::study::{CASES, is_record};
+use crate::study::{ASSOCIATE, CASES, MATCH, is_record};
 use crate::support::Folder;
 
 #[test]
@@ -62,7 +62,20 @@ fn the_site_list_does_not_show_which_sites_have_carriers() {
     folder.write("all.bed", (1..=22).map(|name| format!("{name}\t0\t50000000\n")).collect::<String>());
     let covered = listed("complete.vcf");
     assert!(covered.iter().filter(|site| !is_present(site)).count() == added);
-    assert!(listed("cases.vcf --regions all.bed") == covered);
+    let in_regions = listed("cases.vcf --regions all.bed");
+    assert!(covered.iter().all(|site| in_regions.contains(site)));
+    // Nor does one leave the list for a FILTER or a call rate that it could not have without a carrier.
+    let safe: HashSet<_> = listed("cases.vcf").into_iter().map(|site| site.position.to_string()).collect();
+    for (column, poor) in [(6..7, "VQSR"), (9..14, "./.")] {
+        folder.edit_cases(|columns| {
+            if columns[0] == "3" && !safe.contains(&columns[1]) {
+                columns[column.clone()].fill(poor.to_owned());
+            }
+        });
+        assert!(listed("edited.vcf --regions all.bed") == in_regions);
+        folder.tessera(MATCH).succeeds();
+        folder.tessera(&ASSOCIATE.replace("cases.vcf", "edited.vcf")).succeeds();
+    }
     // Where it is not, a site that did get a record gains nothing by that.
     folder.write(
         "most.vcf",

@@ -96,13 +96,16 @@ impl CallTally {
                 "holds no diploid genotypes in a field GT; dosages and likelihoods are not read".to_owned()
             );
         }
+        if self.uncalled > 0 && self.uncalled == self.all {
+            return Err("every call is ./., as in gVCFs that were combined; genotype them first".to_owned());
+        }
         Ok(())
     }
 
     pub fn check_joint(&self) -> Result<(), String> {
         let Self { all, reference, uncalled, .. } = *self;
         // One person's file has no 0/0 either, but then few of its calls are missing.
-        if 20 * reference < uncalled && all < 10 * uncalled && uncalled < all {
+        if 20 * reference < uncalled && all < 10 * uncalled {
             return Err(format!(
                 "{uncalled} calls are ./. and only {reference} are 0/0, as when single-sample VCFs are merged. \
                  Matching needs joint calls or gVCFs. If every ./. is known to be covered, \
