@@ -132,10 +132,17 @@ impl<T: Precision> Logistic<T> {
         false
     }
 
-    /// Whether a coefficient was still running off when the likelihood stopped rising: its column
-    /// separates some cases or controls from everyone else, and it has no finite estimate.
+    /// Whether a coefficient was still running off when the likelihood stopped rising: its column,
+    /// alone or with others, separates some cases or controls from everyone else, and it has no finite estimate.
     pub fn diverges(&self, coefficient: usize) -> bool {
-        self.step[coefficient].abs() > 0.05 || !self.information.is_eliminated(coefficient)
+        // Once those people have no weight left, the last of such columns follows from the others.
+        let is_needed_for = |later: usize| {
+            let mut multiples = vec![0.0; later];
+            self.information.solve(0, later, &mut multiples);
+            multiples[coefficient].abs() > 0.01
+        };
+        let mut dropped = (coefficient..self.step.len()).filter(|&own| !self.information.is_eliminated(own));
+        self.step[coefficient].abs() > 0.05 || dropped.any(|own| own == coefficient || is_needed_for(own))
     }
 
     pub fn deviance(&self) -> f64 {

@@ -257,3 +257,56 @@ fn the_difference_is_reported_only_under_its_threshold() {
     );
     assert!(!large.is_empty() && large.iter().all(|row| row["LOG10P_HET_VS_HOM"] == "NA"));
 }
+
+#[test]
+fn effects_that_run_off_together_are_all_marked() {
+    let mut study = Study::new(Design { people: 2000, variants_per_chromosome: 10, ..SMALL });
+    // No case has REF, so the sum of the ancestries' dosages separates the people, and none alone does.
+    for (variant, calls) in study.cohort.calls.iter_mut().enumerate() {
+        let has_alternate = |person: &usize| *person < 40 || !(person + variant).is_multiple_of(12);
+        *calls = Calls {
+            first: bits::from_members(2000, (0..2000).filter(has_alternate)),
+            second: bits::full(2000),
+            ..Calls::new(2000)
+        };
+    }
+    study.binary = [(); 2].map(|()| (0..2000).map(|person| f64::from(person < 40)).collect());
+    study.save();
+    let rows = study.results(&format!("{BINARY} --test-type wald --no-adjust-lanc --min-ac 1"));
+    assert_eq!(rows.len(), 40);
+    assert!(rows.iter().all(|row| ["BETA_0", "BETA_1", "BETA_2"].iter().all(|&name| row[name] == "NA")));
+}
+
+#[test]
+fn proxies_of_a_variant_that_is_a_covariate_are_no_hits() {
+    let mut study = Study::new(Design { people: 2000, chromosomes: 1, variants_per_chromosome: 60, ..SMALL });
+    study.binary = [(); 2].map(|()| cases_among(&study.quantitative[0], 0.1));
+    let (lead, cohort) = (study.cohort.calls[4].clone(), &mut study.cohort);
+    let cases = (0..2000).filter(|&person| study.binary[0][person] == 1.0);
+    for (variant, case) in (0..60).zip(cases) {
+        (cohort.calls[variant], cohort.ancestry[variant]) = (lead.clone(), cohort.ancestry[4].clone());
+        bits::set(&mut cohort.calls[variant].first, case, !bits::get(&lead.first, case));
+    }
+    (0..2000).for_each(|person| cohort.covariates[person][1] = lead.dosage(person).unwrap().into());
+    study.save();
+    let least = |flags: &str| {
+        let rows = study.results(&format!("{BINARY} {flags}"));
+        rows.iter().map(|row| number(row, "LOG10P_HET")).fold(0.0, f64::min)
+    };
+    let (corrected, plain) = (least(""), least("--correction none"));
+    assert!(plain - 0.5 < corrected && corrected < 0.0, "{corrected} {plain}");
+}
+
+#[test]
+fn firth_effects_are_finite_when_the_commonest_ancestry_has_no_case() {
+    let mut study = Study::new(Design { people: 2000, chromosomes: 1, ..SMALL });
+    let pairs = study.cohort.ancestry[4].clone();
+    study.cohort.ancestry.fill(pairs.clone());
+    let count = |code: u8| pairs.as_flattened().iter().filter(|&&other| other == code).count();
+    let commonest = (0..3).max_by_key(|&code| count(code)).unwrap();
+    let is_case = |person: usize| study.binary[0][person] == 1.0 && !pairs[person].contains(&commonest);
+    study.binary = [(); 2].map(|()| (0..2000).map(|person| f64::from(is_case(person))).collect());
+    study.save();
+    let rows = study.results(&format!("{BINARY} --test-type wald --correction firth"));
+    assert!(rows.len() > 20 && rows.iter().all(|row| row["CONVERGED"] == "TRUE"));
+}

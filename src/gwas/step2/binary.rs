@@ -245,6 +245,12 @@ impl Refitter {
         penalty: Penalty,
     ) -> Option<Vec<f64>> {
         let (mut coefficients, mut columns) = (start.null.clone(), problem.nuisance.to_vec());
+        // An ancestry without a case has run off, and nothing would bring it back to Firth's finite estimate.
+        let (of_covariates, of_ancestries) = coefficients.split_at_mut(problem.null.coefficients.len());
+        if penalty == Penalty::Firth && of_ancestries.iter().any(|coefficient| coefficient.abs() > 4.0) {
+            of_covariates.copy_from_slice(&problem.null.coefficients);
+            of_ancestries.fill(0.0);
+        }
         for &(ancestries, guess) in effects {
             // A one-step estimate far from zero overshoots.
             let guess =

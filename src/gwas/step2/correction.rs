@@ -1,5 +1,7 @@
 //! Saddlepoint p-values in place of normal ones, for each effect and for the joint test.
 
+use nalgebra::DMatrix;
+
 use super::effects::{ByAncestry, Effect, Tests};
 use crate::linalg::CrossProducts;
 use crate::simd::Simd;
@@ -66,9 +68,14 @@ impl Corrector {
                 corrected.ancestries[k] = Some(chi_square);
             }
         }
+        let factors = corrected.ancestries.iter().zip(&score.ancestries);
+        let largest = factors.filter_map(|(new, old)| Some((*new)? / old.chi_square)).reduce(f64::max);
         // Each estimate now stands where a normal one with its tail would, so their joint test is normal too.
-        let is_changed = corrected.ancestries.iter().any(Option::is_some);
-        corrected.heterogeneous = is_changed.then(|| fit.information.inner_product(first, &betas, &betas));
+        // Unequal factors must not make a difference between ancestries that was not there.
+        corrected.heterogeneous = largest.map(|factor| {
+            let rescaled = fit.information.inner_product(first, &betas, &betas);
+            self.along_axes(fit, score).unwrap_or(rescaled.min(score.heterogeneous * factor.max(1.0)))
+        });
 
         if needs_saddlepoint(&score.homogeneous) {
             let variance = score.homogeneous.standard_error.powi(2);
@@ -83,6 +90,38 @@ impl Corrector {
             corrected.homogeneous = Some(self.chi_square(fit, &coefficients, &score.homogeneous));
         }
         corrected
+    }
+
+    /// The joint test of estimates that move together, as when a covariate is nearly the variant itself. It
+    /// corrects each principal axis of their correlation. Nothing if they do not.
+    fn along_axes(&mut self, fit: &NullFit, score: &Tests) -> Option<f64> {
+        const STRONG_CORRELATION: f64 = 0.7;
+        let predictors = fit.information.predictors();
+        let first = predictors - fit.ancestries;
+        let tested = Vec::from_iter((first..).zip(score.ancestries).filter(|(_, effect)| effect.is_tested()));
+        // A column of the predictors' coefficients for each estimate, in units of its standard error.
+        let mut estimates = DMatrix::zeros(predictors, tested.len());
+        for (mut column, (predictor, effect)) in estimates.column_iter_mut().zip(&tested) {
+            fit.information.inverse_column(0, *predictor, column.as_mut_slice());
+            column /= effect.standard_error;
+        }
+        let correlation = DMatrix::from_fn(tested.len(), tested.len(), |row, column| {
+            estimates[(tested[row].0, column)] / tested[row].1.standard_error
+        });
+        let is_strong =
+            |row: usize| (0..row).any(|column| correlation[(row, column)].abs() > STRONG_CORRELATION);
+        (0..tested.len()).any(is_strong).then_some(())?;
+
+        let axes = correlation.symmetric_eigen();
+        let along = axes.eigenvectors.column_iter().zip(&axes.eigenvalues).map(|(axis, &variance)| {
+            let scores = tested.iter().map(|(_, effect)| effect.beta / effect.standard_error);
+            let effect = Effect::new(axis.iter().zip(scores).map(|(weight, z)| weight * z).sum(), variance);
+            match effect.chi_square > NOMINAL {
+                true => self.chi_square(fit, (&estimates * axis).as_slice(), &effect),
+                false => effect.chi_square,
+            }
+        });
+        Some(along.sum())
     }
 
     /// The chi-square with the saddlepoint tail of an estimate, which is the sum of the residuals times the

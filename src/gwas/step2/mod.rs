@@ -198,8 +198,8 @@ impl<'a> Step2<'a> {
             let offsets = found.whole_genome();
             if let Some(fault) = each.misfit(&offsets, self.cohort.kind, &self.cohort.covariates(), simd) {
                 let cause = format!(
-                    "its predictions of {} {fault}, so they are of another trait, scale or coding; run step 1 on \
-                     the values that step 2 tests",
+                    "its predictions of {} {fault}, so they would do harm; run step 1 with the scale, coding, \
+                     people and covariates of step 2, or leave the trait out",
                     quoted(name)
                 );
                 return Err(Error::in_file(source, cause));
