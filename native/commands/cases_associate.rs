@@ -82,7 +82,7 @@ impl Args {
             _ => tracing::info!("{}", association.gene_explanation()),
         }
         for cluster in association.clusters.iter().filter(|cluster| cluster.chosen.is_none()) {
-            tracing::warn!("Left out: {}", cluster.failure(association.limits));
+            tracing::warn!("{}", cluster.left_out(association.limits));
         }
         match association.verdict {
             Verdict::Calibrated => tracing::info!("{}", association.explanation()),

@@ -41,7 +41,7 @@ pub fn associate(
     limits: Limits,
 ) -> Result<Association> {
     check_pair(&local, &controls)?;
-    let tables = Tables::read(files, &local, controls.content)?;
+    let mut tables = Tables::read(files, &local, controls.content)?;
     let found: Vec<usize> =
         (0..controls.content.variants.len()).filter(|&variant| tables.has_calls(variant)).collect();
     let held_out: Vec<usize> =
@@ -73,8 +73,12 @@ pub fn associate(
         _ => Verdict::Unverified,
     };
 
+    // A cluster that is left out must not cost the others their variants.
+    tables.doubts = tables.find_doubts(&groups);
     let (rows, skipped) = variants::test(&tables, &groups, is_verified);
-    let (untested, named) = variants::possible_findings(&tables, &groups, &rows);
+    let (untested, named) = variants::possible_findings(&tables, &groups);
+    let genes = genes::test(&tables, &groups, limits);
+    let uncounted = genes.as_ref().map_or(Vec::new(), |genes| genes.notes.clone());
     Ok(Association {
         cases: groups.iter().map(|group| group.cases).sum(),
         controls: groups.iter().map(|group| group.controls).sum(),
@@ -83,10 +87,10 @@ pub fn associate(
         limits,
         clusters,
         rows,
-        genes: genes::test(&tables, &groups, limits),
+        genes,
         untested,
         matching_notes: local.content.notes.clone(),
-        testing_notes: [named, tables.notes(), skipped].concat(),
+        testing_notes: [named, uncounted, tables.notes(), skipped].concat(),
     })
 }
 

@@ -54,6 +54,14 @@ impl Choice {
         });
         format!("{} ({} cases): {cause}", self.name, self.cases)
     }
+
+    /// For a cluster that fails while others go on.
+    pub fn left_out(&self, limits: Limits) -> String {
+        format!(
+            "Left out: {}. If it mixes ancestries, splitting it may find controls for a part.",
+            self.failure(limits)
+        )
+    }
 }
 
 /// Chooses for each cluster of `tree`, and tries one that fails pooled with its sibling.
@@ -67,12 +75,15 @@ pub fn choose_along(
     let sides = [choose_along(&sides[0], limits, choose)?, choose_along(&sides[1], limits, choose)?];
     let has_failed = sides.iter().any(|side| side.iter().all(|choice| choice.chosen.is_none()));
     let apart = sides.concat();
-    if has_failed {
-        // Pooling must not spoil a sibling that did well alone.
+    // Cases without controls of their own would differ from the sibling's at their ancestry's rare variants,
+    // which λ does not show.
+    if has_failed && apart.iter().all(|choice| !choice.sets.is_empty()) {
+        // Pooling must not spoil a sibling that did well alone, or cost it controls.
+        let controls: u32 = apart.iter().filter_map(Choice::set).map(|set| set.controls).sum();
         let lambdas = apart.iter().filter_map(Choice::set).map(|set| set.inflation.lambda);
         let allowed = lambdas.reduce(f64::max).map_or(limits.hard, |worst| worst.max(limits.soft));
         let pooled = choose(tree.leaves())?;
-        if pooled.set().is_some_and(|set| set.inflation.lambda <= allowed) {
+        if pooled.set().is_some_and(|set| set.inflation.lambda <= allowed && set.controls >= controls) {
             return Ok(vec![pooled]);
         }
     }
@@ -95,7 +106,9 @@ mod tests {
     #[test]
     fn a_failed_cluster_joins_its_sibling_unless_that_spoils_it() {
         let tree: Tree = serde_json::from_str("[[1, 2], 3]").unwrap();
-        for (pooled, expected) in [(1.04, vec![vec![1, 2], vec![3]]), (1.2, vec![vec![1], vec![2], vec![3]])]
+        let (together, apart) = (vec![vec![1, 2], vec![3]], vec![vec![1], vec![2], vec![3]]);
+        for (pooled, pooled_controls, own_sets, expected) in
+            [(1.04, 200, 1, &together), (1.2, 200, 1, &apart), (1.04, 150, 1, &apart), (1.04, 200, 0, &apart)]
         {
             let choose = |ids: Vec<u32>| {
                 let lambda = match ids[..] {
@@ -104,7 +117,9 @@ mod tests {
                     _ => 1.0,
                 };
                 let inflation = Inflation { lambda, standard_error: 0.0, variants: 0 };
-                let sets = vec![Candidate { controls: 100, inflation, columns: Vec::new() }];
+                let controls = if ids.len() > 1 { pooled_controls } else { 200 };
+                let count = if ids == [2] { own_sets } else { 1 };
+                let sets = vec![Candidate { controls, inflation, columns: Vec::new() }; count];
                 Ok(Choice {
                     ids,
                     name: String::new(),
@@ -114,7 +129,7 @@ mod tests {
                 })
             };
             let choices = choose_along(&tree, Limits::DEFAULT, &choose).unwrap();
-            assert_eq!(choices.into_iter().map(|choice| choice.ids).collect::<Vec<_>>(), expected);
+            assert_eq!(&choices.into_iter().map(|choice| choice.ids).collect::<Vec<_>>(), expected);
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::findings::{Presence, counted};
-use super::tables::Tables;
+use super::tables::{Group, Tables};
 use crate::genome::{Counts, Variant, bits};
 use crate::stats::inflation::COMMON;
 
@@ -46,53 +46,49 @@ impl Doubt {
 
 /// What the doubts are weighed by, for each of the controls' and then the unnamed variants.
 struct Copies {
-    /// In all the cases.
+    /// In the cases that are tested.
     found: Counts,
     /// In them, if they were like their controls.
     expected: f64,
 }
 
 impl Tables<'_> {
-    pub fn find_doubts(&self) -> Vec<Option<Doubt>> {
-        let everyone = Vec::from_iter(0..self.cases.people);
-        let (members, by_cluster) = (bits::full(everyone.len()), self.by_cluster(&everyone));
+    /// By variant, as far as `groups` show.
+    pub fn find_doubts(&self, groups: &[Group]) -> Vec<Option<Doubt>> {
+        let everyone = Vec::from_iter(groups.iter().map(|group| (group, group.cases as usize)));
         let copies = |variant: usize| Copies {
-            found: self.cases.count(variant, &members, everyone.len() as u32),
-            expected: self.expected_copies(variant, &by_cluster),
+            found: groups.iter().map(|group| self.cases.count(variant, &group.members, group.cases)).sum(),
+            expected: self.expected_copies(variant, &everyone),
         };
         let copies = Vec::from_iter((0..self.unnamed.end).map(copies));
         let mut doubts = vec![None; self.scan.variants.len()];
-        self.mark_lost_in_cases(&copies, &mut doubts);
-        self.mark_lost_in_pool(&copies, &mut doubts);
+        self.mark_lost_in_cases(groups, &copies, &mut doubts);
+        self.mark_lost_in_pool(groups, &copies, &mut doubts);
         self.mark_respelled(&copies, &mut doubts);
         doubts
     }
 
-    /// For each cluster with controls, its largest set and how many of `people` it has.
-    fn by_cluster(&self, people: &[usize]) -> Vec<(usize, usize)> {
-        let clusters = self.local.clusters.iter().map(|cluster| self.clusters[&cluster.id].clone());
-        let count =
-            |members: std::ops::Range<usize>| people.iter().filter(|own| members.contains(own)).count();
-        clusters.filter_map(|(members, sets)| Some((sets.last()?, count(members)))).collect()
-    }
-
-    /// Of the allele that gives the cases' files a record.
-    fn expected_copies(&self, variant: usize, people: &[(usize, usize)]) -> f64 {
+    /// Of the allele that gives the cases' files a record, in so many `people` of each group.
+    fn expected_copies(&self, variant: usize, people: &[(&Group, usize)]) -> f64 {
         let is_swapped = self.scan.presence[variant] == Presence::Swapped;
-        let expected = |&(set, people): &(usize, usize)| {
-            let counts = self.controls.counts(variant)[set];
+        let expected = |&(group, people): &(&Group, usize)| {
+            let counts = self.control_counts(variant, group);
             let frequency = if is_swapped { counts.swapped() } else { counts }.frequency();
             if counts.people() > 0 { 2.0 * people as f64 * frequency } else { 0.0 }
         };
         if variant < self.controls.variants.len() { people.iter().map(expected).sum() } else { 0.0 }
     }
 
-    fn mark_lost_in_cases(&self, copies: &[Copies], doubts: &mut [Option<Doubt>]) {
+    fn mark_lost_in_cases(&self, groups: &[Group], copies: &[Copies], doubts: &mut [Option<Doubt>]) {
         // Of many small batches, some lack any variant by chance. Each counts only with what it should have
         // beyond that, which for one person's file is nothing.
         let by_chance = (self.scan.batches.len() as f64).ln();
         let batches = self.scan.batches.iter().filter(|batch| 2.0 * batch.people.len() as f64 > by_chance);
-        let batches = Vec::from_iter(batches.map(|batch| (batch, self.by_cluster(&batch.people))));
+        let by_group = |people: &[usize]| {
+            let count = |group: &Group| people.iter().filter(|&&own| bits::get(&group.members, own)).count();
+            Vec::from_iter(groups.iter().map(|group| (group, count(group))))
+        };
+        let batches = Vec::from_iter(batches.map(|batch| (batch, by_group(&batch.people))));
         for (variant, doubt) in doubts.iter_mut().enumerate().take(self.controls.variants.len()) {
             let lacking = match self.scan.presence[variant] {
                 Presence::Absent | Presence::Assumed | Presence::Covered => copies[variant].expected,
@@ -108,7 +104,7 @@ impl Tables<'_> {
         }
     }
 
-    fn mark_lost_in_pool(&self, copies: &[Copies], doubts: &mut [Option<Doubt>]) {
+    fn mark_lost_in_pool(&self, groups: &[Group], copies: &[Copies], doubts: &mut [Option<Doubt>]) {
         let largest_sets = self.controls.manifest.clusters.iter().filter_map(|cluster| cluster.sets.last());
         let controls = f64::from(largest_sets.sum::<u32>());
         let most = UNBELIEVABLE_COPIES.max(3.0 * f64::from(self.controls.manifest.min_count));
@@ -122,7 +118,6 @@ impl Tables<'_> {
             let found = copies[variant].found;
             found.frequency() >= COMMON && f64::from(found.copies()) >= UNBELIEVABLE_COPIES
         };
-        let groups = self.largest();
         let is_covered = |variant: usize| {
             self.interval_of(variant)
                 .is_some_and(|own| groups.iter().any(|group| self.controls_cover(own, group)))

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::tables::{Group, Tables};
+use super::variants::{MAX_NAMED, NOTABLE_COPIES};
 use crate::formats::controls::BurdenRow;
-use crate::genome::{Burden, Burdens, Class, Counts, Hit, RARITIES, add_hits, bits};
+use crate::genome::{Burden, Burdens, ByClass, Class, Counts, Hit, RARITIES, add_hits, bits};
 use crate::stats::burden::{ln_proxecat, odds_ratio};
 use crate::stats::inflation::{Inflation, Limits};
 use crate::stats::trend::{self, Stratum};
@@ -24,6 +25,8 @@ pub struct Genes {
     pub synonymous: Synonymous,
     /// Of the pool's intervals: those that some cluster shares with its controls, and all.
     pub intervals: [usize; 2],
+    /// On genes whose uncounted intervals might have held a finding.
+    pub notes: Vec<String>,
 }
 
 pub struct GeneRow {
@@ -38,9 +41,16 @@ pub struct GeneRow {
     /// Of Fisher's exact test on carriers.
     pub ln_p: f64,
     pub ln_p_proxecat: Option<f64>,
-    /// Some of the gene's variants lie where one side lacks coverage, so carriers are sums over intervals.
+    /// Some of these variants lie where only one side can count them, so carriers are sums over intervals.
     pub is_partial: bool,
     chi_square: Option<f64>,
+}
+
+impl GeneRow {
+    /// The gene's name, for tables that people read.
+    pub fn label(&self) -> String {
+        self.gene.clone() + if self.is_partial { " (in part)" } else { "" }
+    }
 }
 
 /// The check on gene tests: synonymous variants should not differ.
@@ -58,41 +68,65 @@ pub struct Synonymous {
 struct Sides {
     people: [u32; 2],
     burdens: [Burdens; 2],
+    is_partial: ByClass<bool>,
 }
 
 /// Fails with the reason why there are no gene tests.
 pub fn test(tables: &Tables, groups: &[Group], limits: Limits) -> Result<Genes, String> {
     tables.check_annotations()?;
-    let shared: Vec<Vec<bool>> = groups.iter().map(|group| tables.shared_intervals(group)).collect();
+    let shared: Vec<Vec<ByClass<bool>>> = groups.iter().map(|group| tables.shared_intervals(group)).collect();
     let all_intervals = tables.controls.intervals.intervals().len();
-    let used = (0..all_intervals).filter(|&interval| shared.iter().any(|own| own[interval])).count();
+    let used =
+        (0..all_intervals).filter(|&interval| shared.iter().any(|own| own[interval].contains(&true))).count();
     if used == 0 {
-        return Err(
-            "no interval is known to be well covered on both sides. Run `cases prepare` with --regions"
-                .to_owned(),
-        );
+        let advice = match tables.coverage.regions {
+            Some(_) => {
+                "The cases' regions must hold nearly all of an interval; the pool's may be padded further"
+            }
+            None => "Run `cases prepare` with --regions",
+        };
+        return Err(format!("no interval is known to be well covered on both sides. {advice}"));
     }
     let hits = case_hits(tables);
     let names: BTreeSet<&str> =
         hits.keys().copied().chain(tables.controls.genes.keys().map(String::as_str)).collect();
-    let (mut rows, mut synonymous) = (Vec::new(), Vec::new());
+    let (mut rows, mut synonymous, mut uncounted) = (Vec::new(), Vec::new(), Vec::new());
     for gene in names {
         let own = hits.get(gene).map_or(&[][..], Vec::as_slice);
         let theirs = tables.controls.genes.get(gene).map_or(&[][..], Vec::as_slice);
-        let (sides, partial): (Vec<Sides>, Vec<bool>) =
-            groups.iter().zip(&shared).map(|(group, shared)| sum_sides(own, theirs, group, shared)).unzip();
+        let by_group = || groups.iter().zip(&shared);
+        let sides: Vec<Sides> =
+            by_group().map(|(group, shared)| sum_sides(own, theirs, group, shared)).collect();
         for class in Class::ALL {
-            rows.extend(
-                (0..RARITIES.len())
-                    .filter_map(|rarity| row(gene, class, rarity, &sides, partial.contains(&true))),
-            );
+            rows.extend((0..RARITIES.len()).filter_map(|rarity| row(gene, class, rarity, &sides)));
         }
+        let is_uncounted = |hit: &&Hit| {
+            (hit.class, usize::from(hit.rarity) <= MAIN_RARITY) == (Class::Truncating, true)
+                && by_group().any(|(group, shared)| is_member(hit, group) && !is_shared(hit, shared))
+        };
+        uncounted.push((own.iter().filter(is_uncounted).map(|hit| u32::from(hit.copies)).sum::<u32>(), gene));
         let alleles = |side: &Sides| {
             (side.people, side.burdens.map(|all| all[Class::Synonymous as usize][MAIN_RARITY].alleles))
         };
         synonymous.extend(sides.iter().map(alleles));
     }
-    Ok(Genes { synonymous: check(&rows, &synonymous, limits), rows, intervals: [used, all_intervals] })
+    uncounted.retain(|&(copies, _)| copies >= NOTABLE_COPIES);
+    uncounted.sort_by_key(|&(copies, _)| std::cmp::Reverse(copies));
+    let note = |(copies, gene): &(u32, &str)| {
+        format!(
+            "Not counted: {copies} rare truncating alleles of the cases in {gene}, in intervals that the two sides do not share"
+        )
+    };
+    let notes = uncounted.iter().take(MAX_NAMED).map(note).collect();
+    Ok(Genes { synonymous: check(&rows, &synonymous, limits), rows, intervals: [used, all_intervals], notes })
+}
+
+fn is_member(hit: &Hit, group: &Group) -> bool {
+    bits::get(&group.members, hit.person as usize)
+}
+
+fn is_shared(hit: &Hit, shared: &[ByClass<bool>]) -> bool {
+    shared[hit.interval as usize][hit.class as usize]
 }
 
 /// By gene, in the order of people.
@@ -117,31 +151,33 @@ fn case_hits<'a>(tables: &'a Tables) -> BTreeMap<&'a str, Vec<Hit>> {
     genes
 }
 
-/// Also tells whether the controls have variants outside the shared intervals.
-fn sum_sides(own: &[Hit], theirs: &[BurdenRow], group: &Group, shared: &[bool]) -> (Sides, bool) {
-    let has_carriers = |row: &&BurdenRow| group.columns.iter().any(|&set| row.sets[set].carriers > 0);
-    let is_partial =
-        theirs.iter().filter(has_carriers).any(|row| row.interval.is_some_and(|interval| !shared[interval]));
-    let mut controls = Burdens::default();
-    for row in theirs
-        .iter()
-        .filter(|row| row.interval.map_or(!is_partial, |interval| is_partial && shared[interval]))
-    {
-        group.columns.iter().for_each(|&set| controls[row.class as usize][row.rarity] += row.sets[set]);
+fn sum_sides(own: &[Hit], theirs: &[BurdenRow], group: &Group, shared: &[ByClass<bool>]) -> Sides {
+    let (mut own, uncounted): (Vec<Hit>, Vec<Hit>) =
+        own.iter().filter(|hit| is_member(hit, group)).partition(|hit| is_shared(hit, shared));
+    let is_outside = |row: &&BurdenRow| {
+        row.interval.is_some_and(|interval| !shared[interval][row.class as usize])
+            && group.columns.iter().any(|&set| row.sets[set].carriers > 0)
+    };
+    let lost =
+        || uncounted.iter().map(|hit| hit.class).chain(theirs.iter().filter(is_outside).map(|row| row.class));
+    let is_partial = Class::ALL.map(|class| lost().any(|other| other == class));
+
+    let (mut cases, mut controls) = ([Burdens::default()], Burdens::default());
+    for row in theirs {
+        let class = row.class as usize;
+        if row.interval.map_or(!is_partial[class], |interval| is_partial[class] && shared[interval][class]) {
+            group.columns.iter().for_each(|&set| controls[class][row.rarity] += row.sets[set]);
+        }
     }
-    let is_counted =
-        |hit: &&Hit| shared[hit.interval as usize] && bits::get(&group.members, hit.person as usize);
-    let (mut own, mut cases) =
-        (own.iter().filter(is_counted).copied().collect::<Vec<_>>(), [Burdens::default()]);
     // Like the controls, a case then counts once in each interval.
-    let part = |hit: &Hit| if is_partial { hit.interval } else { 0 };
+    let part = |hit: &Hit| is_partial[hit.class as usize].then_some(hit.interval);
     own.sort_by_key(part);
     own.chunk_by(|a, b| part(a) == part(b)).for_each(|hits| add_hits(&mut cases, hits, |_| 0));
-    (Sides { people: [group.cases, group.controls], burdens: [cases[0], controls] }, is_partial)
+    Sides { people: [group.cases, group.controls], burdens: [cases[0], controls], is_partial }
 }
 
 /// `None` if nobody carries such a variant.
-fn row(gene: &str, class: Class, rarity: usize, sides: &[Sides], is_partial: bool) -> Option<GeneRow> {
+fn row(gene: &str, class: Class, rarity: usize, sides: &[Sides]) -> Option<GeneRow> {
     let (mut people, mut burdens, mut strata, mut proxies) =
         ([0; 2], [Burden::default(); 2], Vec::new(), Vec::new());
     for own in sides {
@@ -168,7 +204,7 @@ fn row(gene: &str, class: Class, rarity: usize, sides: &[Sides], is_partial: boo
         odds_ratio: odds_ratio(&strata),
         ln_p: trend::ln_fisher(&strata),
         ln_p_proxecat: (class != Class::Synonymous).then(|| ln_proxecat(&proxies)).flatten(),
-        is_partial,
+        is_partial: sides.iter().any(|own| own.is_partial[class as usize]),
         chi_square: trend::chi_square(&strata)
             .filter(|_| strata.iter().map(expected).sum::<f64>() >= MIN_EXPECTED_CARRIERS),
     })

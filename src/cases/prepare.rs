@@ -49,7 +49,9 @@ impl Cohort {
             .rebuilt(&in_use)
             .ok_or_else(|| Error::analysis("every cluster is excluded"))?;
         let sites = self.listed_sites(review, &clusters, sharing)?;
-        let points = review.genotypes.project(&self.basis, &sites)?;
+        let used =
+            Vec::from_iter(sites.iter().copied().filter(|site| review.sites.binary_search(site).is_ok()));
+        let points = review.genotypes.project(&self.basis, &used)?;
         let points_of =
             |members: &[usize]| members.iter().map(|&person| points[person]).collect::<Vec<Point>>();
         let counts_of = |members: &[usize]| -> Vec<Counts> {
@@ -104,7 +106,7 @@ impl Cohort {
             clusters: clusters.iter().enumerate().map(named).collect(),
             tree,
             dropped: dropped(review),
-            notes: self.notes(review, members.len(), &sites),
+            notes: self.notes(review, members.len(), used.len(), sites.len()),
             variants: summary.variants.clone(),
         };
         Ok(Prepared { summary, yaml, local })
@@ -152,7 +154,7 @@ impl Cohort {
             return Err(self.too_few_sites(review.sites.len(), sites.len()));
         }
         // Inside regions, a site can fail only if someone's ALT gave it a record. Where that is not a given,
-        // a gap in the list would show a carrier, so the site stays and is imputed. Counts show carriers anyway.
+        // a gap in the list would show a carrier, so the site stays on it, unused. Counts show carriers anyway.
         if self.coverage.regions.is_some() && !self.scan.is_all_gvcf() && !sharing.counts {
             let is_hidden = |&index: &usize| {
                 let site = &self.basis.sites[index];
@@ -167,8 +169,7 @@ impl Cohort {
         Ok(sites)
     }
 
-    fn notes(&self, review: &Review, cases: usize, listed: &[usize]) -> Vec<String> {
-        let sites = listed.iter().filter(|site| review.sites.binary_search(site).is_ok()).count();
+    fn notes(&self, review: &Review, cases: usize, sites: usize, listed: usize) -> Vec<String> {
         let mut notes = vec![
             format!("Cases used: {cases} of {}", self.names.len()),
             format!("Matching sites used: {sites} of {}", self.basis.sites.len()),
@@ -184,8 +185,8 @@ impl Cohort {
         notes.extend(counted([
             ((review.sites.len() - sites) as u64, unlisted),
             (
-                (listed.len() - sites) as u64,
-                "Skipped sites that are listed and imputed, since a gap would show a carrier",
+                (listed - sites) as u64,
+                "Skipped sites that are still listed, since a gap would show a carrier",
             ),
         ]));
         if sites < FEW_SITES {

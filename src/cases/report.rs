@@ -58,7 +58,7 @@ impl Association {
                     [0, 1].map(|side| format!("{} of {}", row.burdens[side].carriers, row.people[side]));
                 let [fisher, proxecat] =
                     [row.ln_p, row.ln_p_proxecat.unwrap_or(f64::NAN)].map(|ln_p| p_value(ln_p, 1));
-                [row.gene.clone(), cases, controls, format!("{:.2}", row.odds_ratio), fisher, proxecat]
+                [row.label(), cases, controls, format!("{:.2}", row.odds_ratio), fisher, proxecat]
             });
             document.table(["Gene", "Cases", "Controls", "Odds ratio", "p", "p by ProxECAT"], cells);
         }
@@ -106,7 +106,7 @@ impl Association {
         });
         document.table(["Cluster", "Cases", "Controls", "λ ± standard error", "Choice"], sets);
         for cluster in self.clusters.iter().filter(|cluster| cluster.chosen.is_none()) {
-            document.notice(Tone::Caution, format!("Left out: {}.", cluster.failure(self.limits)));
+            document.notice(Tone::Caution, cluster.left_out(self.limits));
         }
     }
 

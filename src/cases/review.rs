@@ -138,7 +138,6 @@ impl Cohort {
             .zip(impute(&used, &rough, simd))
             .for_each(|(&site, filled)| genotypes.filled[site] = filled);
         let points = genotypes.project(&self.basis, &recorded)?;
-        genotypes.fill_uncalled(&self.basis, &points);
         let (clusters, outliers) =
             Clusters::find(points.clone(), kept, &self.basis.metric(), thresholds.outlier_sd);
         outliers.into_iter().for_each(|person| reasons[person] = Some(Reason::Outlier));
@@ -199,16 +198,6 @@ impl Genotypes {
             counts => bits::ones(&row.missing()).map(|person| (person, 2.0 * counts.frequency())).collect(),
         };
         Self { filled: rows[..basis.sites.len()].iter().map(fill).collect(), rows, people }
-    }
-
-    /// A site without any call takes the dosages that the basis predicts, which move nobody.
-    fn fill_uncalled(&mut self, basis: &Basis, points: &[Point]) {
-        for ((filled, row), site) in self.filled.iter_mut().zip(&self.rows).zip(&basis.sites) {
-            if bits::count(&row.missing()) == self.people {
-                *filled =
-                    points.iter().map(|point| site.mean + site.loadings.dot(point)).enumerate().collect();
-            }
-        }
     }
 
     /// Everyone's coordinates from `sites` alone.

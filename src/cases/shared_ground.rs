@@ -3,7 +3,7 @@
 use super::doubts::Doubt;
 use super::findings::Presence;
 use super::tables::{Group, Tables};
-use crate::genome::{Annotation, Counts};
+use crate::genome::{Annotation, ByClass, Counts};
 use crate::stats::inflation::COMMON;
 
 /// Of the shared variants that either side annotates, or finds rare.
@@ -26,15 +26,19 @@ impl Tables<'_> {
             .all(|&set| self.controls.call_rate(interval, set) >= self.local.filters.min_call_rate)
     }
 
-    /// For each of the pool's intervals, whether both sides of `group` reach the call rate there.
-    pub fn shared_intervals(&self, group: &Group) -> Vec<bool> {
+    /// For each of the pool's intervals, whether both sides of `group` can count each class there.
+    pub fn shared_intervals(&self, group: &Group) -> Vec<ByClass<bool>> {
         let intervals = self.controls.intervals.intervals();
         // The cases' calls, the sites that they were counted at, and whether one of those is common.
         let mut evidence = vec![(0u64, 0u64, false); intervals.len()];
-        let (mut is_spoiled, mut lost) = (vec![false; intervals.len()], vec![0; intervals.len()]);
+        let (mut is_spoiled, mut lost) =
+            (vec![ByClass::<bool>::default(); intervals.len()], vec![0; intervals.len()]);
         for variant in (0..self.controls.variants.len()).chain(self.unnamed.clone()) {
             if let Some(interval) = self.interval_of(variant) {
-                is_spoiled[interval] |= self.spoils(variant, group);
+                let one_sided = self.in_burden(variant).filter(|_| self.spoils(variant, group));
+                for (_, class) in one_sided.iter().flat_map(|(annotation, _)| &annotation.genes) {
+                    is_spoiled[interval][*class as usize] = true;
+                }
                 lost[interval] += u32::from(self.doubts[variant] == Some(Doubt::LostInCases));
             }
         }
@@ -63,23 +67,20 @@ impl Tables<'_> {
             };
             let called =
                 if sites == 0 { 1.0 } else { calls as f64 / (sites * u64::from(group.cases)) as f64 };
-            sequenced > 0.0
+            let is_covered = sequenced > 0.0
                 && sequenced * called >= self.local.filters.min_call_rate
                 && self.controls_cover(index, group)
-                && !is_spoiled[index]
                 // A filter may take one common variant, but where all of several are gone, so are the reads.
-                && (has_common || lost[index] < 2)
+                && (has_common || lost[index] < 2);
+            is_spoiled[index].map(|is_spoiled| is_covered && !is_spoiled)
         };
         evidence.into_iter().enumerate().map(is_shared).collect()
     }
 
     /// Whether a variant would count in one side's burden and not in the other's. The pool's sums cannot be
-    /// taken apart, so its whole interval has to go.
+    /// taken apart, so all of its class in its interval has to go.
     fn spoils(&self, variant: usize, group: &Group) -> bool {
         let (doubt, presence) = (self.doubts[variant], self.scan.presence[variant]);
-        if self.in_burden(variant).is_none() {
-            return false;
-        }
         let cases = self.cases.count(variant, &group.members, group.cases);
         let controls = (variant < self.controls.variants.len()).then(|| self.control_counts(variant, group));
         let cases_lack = doubt.is_some()

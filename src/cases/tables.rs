@@ -45,7 +45,7 @@ pub struct Tables<'a> {
     pub doubts: Vec<Option<Doubt>>,
     set_sizes: Vec<u32>,
     /// For each cluster, its people and its sets.
-    pub clusters: HashMap<u32, (Range<usize>, Range<usize>)>,
+    clusters: HashMap<u32, (Range<usize>, Range<usize>)>,
     matching_sites: HashSet<(Chromosome, u32)>,
 }
 
@@ -55,7 +55,7 @@ pub struct CaseCalls<'a> {
     /// By variant, where a record names it.
     pub annotations: Vec<Option<Annotation>>,
     pub is_annotated: bool,
-    pub people: usize,
+    people: usize,
     wanted: &'a Regions,
     filters: Filters,
     below_limits: u64,
@@ -174,7 +174,7 @@ impl<'a> Tables<'a> {
             clusters,
             matching_sites,
         };
-        tables.doubts = tables.find_doubts();
+        tables.doubts = tables.find_doubts(&tables.largest());
         Ok(tables)
     }
 

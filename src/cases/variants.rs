@@ -7,6 +7,10 @@ use crate::genome::{Counts, RARITIES, Variant};
 use crate::stats::inflation::common_chi_square;
 use crate::stats::trend::{self, Effect, Stratum, Test};
 
+/// What was skipped is named if the cases have this many copies of it, up to so many names.
+pub const NOTABLE_COPIES: u32 = 5;
+pub const MAX_NAMED: usize = 20;
+
 pub struct Row {
     pub variant: Variant,
     /// Summed over the clusters that were tested.
@@ -29,8 +33,7 @@ pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, 
     let variants = (0..tables.controls.variants.len()).chain(tables.unnamed.clone());
     for variant in variants.filter(|&variant| tables.has_calls(variant)) {
         let is_bound = tables.unnamed.contains(&variant);
-        let strata =
-            if is_bound { bounding_strata(tables, variant, groups) } else { tables.strata(variant, groups) };
+        let strata = strata(tables, variant, groups);
         let [cases, controls]: [Counts; 2] = [
             strata.iter().map(|stratum| stratum.cases).sum(),
             strata.iter().map(|stratum| stratum.controls).sum(),
@@ -81,24 +84,33 @@ pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, 
     (rows, notes)
 }
 
-/// Counts and names the variants without a row that many cases have and that no one is known to have often.
-pub fn possible_findings(tables: &Tables, groups: &[Group], rows: &[Row]) -> (usize, Vec<String>) {
-    const MIN_COPIES: u32 = 5;
-    const SHOWN: usize = 20;
+fn strata(tables: &Tables, variant: usize, groups: &[Group]) -> Vec<Stratum> {
+    if tables.unnamed.contains(&variant) {
+        bounding_strata(tables, variant, groups)
+    } else {
+        tables.strata(variant, groups)
+    }
+}
+
+/// Counts and names the variants that many cases have in groups where they were not tested, and that no one is
+/// known to have often.
+pub fn possible_findings(tables: &Tables, groups: &[Group]) -> (usize, Vec<String>) {
     let rare = f64::from(RARITIES[RARITIES.len() - 1]);
     let candidate = |variant: usize| {
-        let cases: Counts =
-            groups.iter().map(|group| tables.cases.count(variant, &group.members, group.cases)).sum();
-        let is_named = variant < tables.controls.variants.len();
-        let controls: Counts =
-            groups.iter().filter(|_| is_named).map(|group| tables.control_counts(variant, group)).sum();
-        let known =
-            controls.frequency().max(tables.annotation(variant).map_or(0.0, |own| own.frequency.into()));
-        let is_skipped =
-            || rows.binary_search_by(|row| row.variant.cmp(&tables.scan.variants[variant])).is_err();
-        let stands_out = cases.copies() >= MIN_COPIES && known <= rare && cases.frequency() >= 10.0 * known;
-        (stands_out && tables.scan.presence[variant].has_calls() && is_skipped())
-            .then_some((cases.copies(), variant))
+        let (mut cases, mut controls) = Default::default();
+        let is_untested =
+            |group: &&[Group]| tables.doubts[variant].is_some() || strata(tables, variant, group).is_empty();
+        for group in groups.chunks(1).filter(is_untested).flatten() {
+            cases = tables.cases.count(variant, &group.members, group.cases) + cases;
+            if variant < tables.controls.variants.len() {
+                controls = tables.control_counts(variant, group) + controls;
+            }
+        }
+        let in_gnomad = tables.annotation(variant).map_or(0.0, |own| own.frequency.into());
+        let known = Counts::frequency(controls).max(in_gnomad);
+        let copies = Counts::copies(cases);
+        let stands_out = copies >= NOTABLE_COPIES && known <= rare && cases.frequency() >= 10.0 * known;
+        (stands_out && tables.scan.presence[variant].has_calls()).then_some((copies, variant))
     };
     let variants = (0..tables.controls.variants.len()).chain(tables.unnamed.clone());
     let mut found: Vec<(u32, usize)> = variants.filter_map(candidate).collect();
@@ -106,12 +118,9 @@ pub fn possible_findings(tables: &Tables, groups: &[Group], rows: &[Row]) -> (us
     let note = |&(copies, variant): &(u32, usize)| {
         let reason = tables.doubts[variant]
             .map_or("withheld by the pool, or poorly called on one side", Doubt::reason);
-        format!(
-            "Not tested, though the cases have {copies} copies: {}, {reason}",
-            tables.scan.variants[variant]
-        )
+        format!("Not tested in cases who have {copies} copies: {}, {reason}", tables.scan.variants[variant])
     };
-    (found.len(), found.iter().take(SHOWN).map(note).collect())
+    (found.len(), found.iter().take(MAX_NAMED).map(note).collect())
 }
 
 fn bounding_strata(tables: &Tables, variant: usize, groups: &[Group]) -> Vec<Stratum> {

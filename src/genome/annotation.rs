@@ -97,8 +97,9 @@ impl std::ops::AddAssign for Burden {
     }
 }
 
+pub type ByClass<T> = [T; Class::ALL.len()];
 /// By class, then by tier of rarity.
-pub type Burdens = [[Burden; RARITIES.len()]; Class::ALL.len()];
+pub type Burdens = ByClass<[Burden; RARITIES.len()]>;
 
 /// Adds `hits`, among which each person's stand together, to the group that `group_of` gives each person.
 pub fn add_hits(groups: &mut [Burdens], hits: &[Hit], group_of: impl Fn(u32) -> usize) {

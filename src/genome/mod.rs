@@ -11,7 +11,7 @@ mod regions;
 mod subset;
 mod variant;
 
-pub use annotation::{Annotation, Burden, Burdens, Class, Hit, RARITIES, add_hits};
+pub use annotation::{Annotation, Burden, Burdens, ByClass, Class, Hit, RARITIES, add_hits};
 pub use build::Build;
 pub use calls::Calls;
 pub use chromosome::Chromosome;

@@ -40,7 +40,7 @@ impl Results {
                 "{}: {} cases, {} controls, λ = {:.3} ± {:.3}",
                 choice.name, choice.cases, set.controls, set.inflation.lambda, set.inflation.standard_error
             ),
-            None => format!("Left out: {}", choice.failure(association.limits)),
+            None => choice.left_out(association.limits),
         });
         json!({
             "verdict": association.verdict,
@@ -113,11 +113,7 @@ const VARIANT_COLUMNS: [Column<Row>; 6] = [
 ];
 
 const GENE_COLUMNS: [Column<GeneRow>; 8] = [
-    Column {
-        title: "Gene",
-        text: |row| row.gene.clone() + if row.is_partial { " (in part)" } else { "" },
-        key: None,
-    },
+    Column { title: "Gene", text: |row| row.label(), key: None },
     Column { title: "p-value", text: |row| p_value(row.ln_p, 1), key: Some(|row| row.ln_p) },
     Column {
         title: "Class",

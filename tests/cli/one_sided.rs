@@ -221,10 +221,7 @@ fn a_filtered_pool_gives_unannotated_cases_no_bounds_and_the_skipped_are_named()
     folder.write("cases.vcf", folder.read("cases.vcf").replace("Consequence", "Other"));
     let log = run_all(&folder, PREPARE);
     assert!(by_position(&folder).values().all(|row| row["NOTE"] != "bound"));
-    assert!(
-        log.contains("Not tested, though the cases have") && log.contains("could not be tested"),
-        "{log}"
-    );
+    assert!(log.contains("Not tested in cases who have") && log.contains("could not be tested"), "{log}");
 }
 
 #[test]
@@ -249,4 +246,28 @@ fn a_true_finding_outlives_a_stray_mnp_and_a_lost_neighbour() {
     let is_planted =
         |row: &&Row| [&row["GENE"], &row["CLASS"], &row["MAX_AF"]] == ["GENE0", "truncating", "0.01"];
     assert!(number(genes.iter().find(is_planted).unwrap(), "CARRIERS_CASES") > 40.0);
+}
+
+#[test]
+fn a_poorly_called_variant_costs_only_its_own_class_and_is_named() {
+    let folder = with_exomes(200, 0);
+    let record = |position: u32, term: &str, calls: String| {
+        format!("1\t{position}\t.\tA\tG\t.\tPASS\tCSQ=G|{term}|GENE0|\tGT{calls}\n")
+    };
+    let calls = |carriers: usize, missing: usize, people: usize| {
+        "\t0/1".repeat(carriers) + &"\t./.".repeat(missing) + &"\t0/0".repeat(people - carriers - missing)
+    };
+    let (pool, cases) = (folder.read("pool.vcf"), folder.read("cases.vcf"));
+    let run = |term: &str| {
+        folder.write("pool.vcf", pool.clone() + &record(1_000_050, term, calls(3, 90, 600)));
+        folder.write("cases.vcf", cases.clone() + &record(1_000_050, term, calls(30, 0, 200)));
+        folder.tessera(BUILD).succeeds();
+        let log = run_all(&folder, PREPARE);
+        assert!(log.contains("Not tested in cases who have 30 copies: 1:1000050 A>G"), "{log}");
+        let genes = folder.table("results/genes.tsv");
+        let row = genes.iter().find(|row| row["GENE"] == "GENE0" && row["CLASS"] == "truncating").unwrap();
+        (row["NOTE"].clone(), log.contains("rare truncating alleles of the cases in GENE0"))
+    };
+    assert_eq!(run("synonymous_variant"), (".".to_owned(), false));
+    assert_eq!(run("stop_gained"), ("partial".to_owned(), true));
 }

@@ -66,7 +66,8 @@ fn the_site_list_does_not_show_which_sites_have_carriers() {
     assert!(covered.iter().all(|site| in_regions.contains(site)));
     // Nor does one leave the list for a FILTER or a call rate that it could not have without a carrier.
     let safe: HashSet<_> = listed("cases.vcf").into_iter().map(|site| site.position.to_string()).collect();
-    for (column, poor) in [(6..7, "VQSR"), (9..14, "./.")] {
+    let mut summaries = HashSet::new();
+    for (column, poor) in [(6..7, "VQSR"), (9..14, "./."), (9..28, "./.")] {
         folder.edit_cases(|columns| {
             if columns[0] == "3" && !safe.contains(&columns[1]) {
                 columns[column.clone()].fill(poor.to_owned());
@@ -75,7 +76,10 @@ fn the_site_list_does_not_show_which_sites_have_carriers() {
         assert!(listed("edited.vcf --regions all.bed") == in_regions);
         folder.tessera(MATCH).succeeds();
         folder.tessera(&ASSOCIATE.replace("cases.vcf", "edited.vcf")).succeeds();
+        summaries.insert(folder.read("cases.yaml"));
     }
+    // The few who are called at such a site do not stand in for the others.
+    assert_eq!(summaries.len(), 1);
     // Where it is not, a site that did get a record gains nothing by that.
     folder.write(
         "most.vcf",
