@@ -36,6 +36,7 @@ after(async () => {
 async function assertWholePath(place) {
   const first = await open(browser, place);
   assert.equal(await submit(first.page, good, "#prepare"), "");
+  assert.equal(await first.page.getAttribute("#download-summary", "download"), "cases.yaml");
   const summary = await download(first.page, "#download-summary");
   assertSame(summary, text("cases.yaml"));
   assert.equal((await first.page.locator("#fields pre").allTextContents()).join(""), summary);
@@ -105,6 +106,13 @@ test("limits and edits give the command line's summary, without the file being r
   assert.equal(await page.inputValue("#min-dp"), "10");
   await audit(page, "error-limits");
   await page.fill("#min-dp", "11");
+  const focusWhileApplying = await page.locator("#apply").evaluate((button) => {
+    button.focus();
+    button.click();
+    return document.activeElement.id;
+  });
+  assert.equal(focusWhileApplying, "apply", "a second Enter must not cancel the review");
+  await page.waitForSelector("#working", { state: "hidden" });
   assert.equal(await submit(page, {}, "#apply"), "");
 
   for (const id of ["split-1", "split-2", "split-1"]) await page.click(`#${id}`).then(() => page.waitForSelector("#prepared"));
@@ -220,14 +228,14 @@ test("the example runs to its results by keyboard alone, and every step passes a
   await press("include-2", "Space");
   await shows(page, "#headline", "130 of 182");
   assert.equal(await page.evaluate(() => document.activeElement.id), "include-2");
-  assert.equal(await saved("download-summary"), "cases.yaml");
+  assert.equal(await saved("download-summary"), "example-cases.yaml");
   await page.evaluate(() => document.getElementById("share").scrollIntoView());
   await audit(page, "3-share");
   await press("associate");
   await page.waitForSelector("#associated");
   assert.match(await page.textContent("#verdict"), /^Yes.*180 cases/);
   await audit(page, "4-results");
-  assert.equal(await saved("download-report"), "report.html");
+  assert.equal(await saved("download-report"), "example-report.html");
   await audit(page, "4-tables");
   assert.deepEqual(faults, []);
 });

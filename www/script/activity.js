@@ -29,12 +29,12 @@ function showError(place, title, cause) {
 }
 
 /**
- * Shows progress and a way to cancel while `work` runs.
+ * Shows progress while `work` runs.
  * @template T
  * @param {object} task
  * @param {string} task.place
  * @param {string} task.stage What happens once any files are read.
- * @param {() => void} task.cancel
+ * @param {() => void} [task.cancel]
  * @param {() => Promise<T>} work
  */
 async function whileBusy({ place, stage, cancel }, work) {
@@ -43,7 +43,7 @@ async function whileBusy({ place, stage, cancel }, work) {
   showStage(stage);
   working.hidden = false;
   for (const id of START_BUTTONS) element(id).toggleAttribute("disabled", true);
-  element("cancel").onclick = cancel;
+  Object.assign(element("cancel"), { onclick: cancel, hidden: !cancel });
   element("cancel").focus();
   try {
     return await work();

@@ -69,10 +69,13 @@ function embedded(id) {
 /**
  * Without content, the link is withdrawn.
  * @param {HTMLAnchorElement} link
+ * @param {string} name
  * @param {BlobPart} [content]
  */
-function offer(link, content) {
+function offer(link, name, content) {
   URL.revokeObjectURL(link.href);
+  // The example's files must not pass for a study's in the downloads folder.
+  link.download = element("example-notice").hidden ? name : `example-${name}`;
   if (content === undefined) link.removeAttribute("href");
   else link.href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
 }
@@ -82,11 +85,11 @@ function offer(link, content) {
  * @param {BlobPart} content
  */
 function save(name, content) {
-  const link = make("a", { download: name });
-  offer(link, content);
+  const link = make("a", {});
+  offer(link, name, content);
   link.click();
   // The browser fetches the content some time after the click.
-  setTimeout(() => offer(link), 60_000);
+  setTimeout(() => offer(link, name), 60_000);
 }
 
 /** @param {string} id Holds the plot, and has a button `save-ID`. */

@@ -56,8 +56,8 @@ function useSummary(summary) {
 
 /** @param {PrepareInputs} inputs */
 function prepare(inputs) {
-  review = new Review(useSummary, reset);
-  return review.start(inputs);
+  review = new Review(useSummary);
+  return review.start(inputs, reset);
 }
 
 function compare() {

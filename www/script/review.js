@@ -8,15 +8,10 @@ class Review {
   #openChanges = 0;
   #layout = "";
   #onSummary;
-  #cancel;
 
-  /**
-   * @param {(summary?: Summary) => void} onSummary Gets none while the last one is out of date.
-   * @param {() => void} cancel
-   */
-  constructor(onSummary, cancel) {
+  /** @param {(summary?: Summary) => void} onSummary Gets none while the last one is out of date. */
+  constructor(onSummary) {
     this.#onSummary = onSummary;
-    this.#cancel = cancel;
     for (const id of ["axis-x", "axis-y", "show-dropped"]) element(id).onchange = () => this.#showPlot();
     element("thresholds").onsubmit = (event) => {
       event.preventDefault();
@@ -24,9 +19,12 @@ class Review {
     };
   }
 
-  /** @param {PrepareInputs} inputs */
-  async start(inputs) {
-    const task = { place: "choose-messages", stage: "Checking quality and finding clusters", cancel: this.#cancel };
+  /**
+   * @param {PrepareInputs} inputs
+   * @param {() => void} cancel
+   */
+  async start(inputs, cancel) {
+    const task = { place: "choose-messages", stage: "Checking quality and finding clusters", cancel };
     await whileBusy(task, async () => {
       this.#engine.onRead = readingMeter(inputs.cases, task.stage);
       const thresholds = await this.#engine.call("read", inputs);
@@ -46,7 +44,8 @@ class Review {
 
   /** @param {Thresholds} thresholds */
   #apply(thresholds) {
-    const task = { place: "review-messages", stage: "Checking quality and finding clusters", cancel: this.#cancel };
+    // Cancelling would discard the files' long reading for the sake of a short wait.
+    const task = { place: "review-messages", stage: "Checking quality and finding clusters" };
     const work = () => this.#change(task.place, () => this.#engine.call("review", thresholds));
     attempt(task.place, "These limits were not applied.", () => whileBusy(task, work));
   }

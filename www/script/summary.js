@@ -21,8 +21,9 @@ const MEANINGS = {
 /** @param {Summary} [summary] Without one, the downloads are withdrawn. */
 function showSummary(summary) {
   const yaml = summary?.fields.map(([, text]) => text).join("");
-  const contents = { summary: yaml, local: summary?.local, review: summary?.report };
-  for (const [name, content] of Object.entries(contents)) offer(elementOf(`download-${name}`, HTMLAnchorElement), content);
+  offer(elementOf("download-summary", HTMLAnchorElement), "cases.yaml", yaml);
+  offer(elementOf("download-local", HTMLAnchorElement), "local.json", summary?.local);
+  offer(elementOf("download-review", HTMLAnchorElement), "review.html", summary?.report);
   element("prepared").hidden = !summary;
   const rows = summary?.fields.map(([key, text]) => {
     const meaning = make("p", {}, make("strong", {}, `${key}: `), MEANINGS[key]?.(summary) ?? "");
