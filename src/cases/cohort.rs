@@ -88,9 +88,6 @@ impl Cohort {
                 "Is its genome build, or that of the regions, another than the basis's?"
             }
             _ if present < least => "Is its genome build another than the basis's?",
-            _ if 2 * count(|found| found == Presence::Repeated) > present => {
-                "Most have more than one record: was a file given twice?"
-            }
             _ if called < least => "Check the FILTER column and the limits on DP, GQ and call rate",
             _ => {
                 "The others are too rare to be listed safely, unless you give the regions that were sequenced"

@@ -25,12 +25,15 @@ pub enum Doubt {
     LostInPool,
     /// The pool lacks so many common variants that its silence says nothing.
     IncompletePool,
+    /// It is an indel, and the pool has none.
+    SnpsOnlyPool,
     /// It may be, hold or be part of a variant that the other side spells otherwise.
     Respelled,
 }
 
 impl Doubt {
-    const ALL: [Self; 4] = [Self::LostInCases, Self::LostInPool, Self::IncompletePool, Self::Respelled];
+    const ALL: [Self; 5] =
+        [Self::LostInCases, Self::LostInPool, Self::IncompletePool, Self::SnpsOnlyPool, Self::Respelled];
 
     pub fn reason(self) -> &'static str {
         match self {
@@ -39,6 +42,7 @@ impl Doubt {
             Self::IncompletePool => {
                 "not named by a pool that lacks many common variants, as after filtering or with REF and ALT by frequency"
             }
+            Self::SnpsOnlyPool => "other than SNPs, which are all that the pool has",
             Self::Respelled => "perhaps spelled differently on the two sides",
         }
     }
@@ -90,8 +94,16 @@ impl Tables<'_> {
         };
         let batches = Vec::from_iter(batches.map(|batch| (batch, by_group(&batch.people))));
         for (variant, doubt) in doubts.iter_mut().enumerate().take(self.controls.variants.len()) {
+            let is_all_but_gone = || {
+                let Copies { found, expected } = copies[variant];
+                let found =
+                    if self.scan.presence[variant] == Presence::Swapped { found.swapped() } else { found };
+                f64::from(found.copies()) < EXPLAINED_SHARE * expected
+                    && self.scan.batches.iter().any(|batch| batch.is_inferred(variant))
+            };
             let lacking = match self.scan.presence[variant] {
                 Presence::Absent | Presence::Assumed | Presence::Covered => copies[variant].expected,
+                Presence::Named | Presence::Swapped if is_all_but_gone() => copies[variant].expected,
                 Presence::Named | Presence::Swapped => {
                     let silent = batches.iter().filter(|(batch, _)| batch.is_inferred(variant));
                     silent
@@ -111,8 +123,12 @@ impl Tables<'_> {
         for variant in self.unnamed.clone() {
             let frequency = self.annotation(variant).map_or(0.0, |own| f64::from(own.frequency));
             let is_explained = frequency >= EXPLAINED_SHARE * copies[variant].found.frequency();
-            doubts[variant] =
-                (2.0 * controls * frequency >= most && is_explained).then_some(Doubt::LostInPool);
+            doubts[variant] = match self.controls.manifest.lacks_indels
+                && self.scan.variants[variant].is_indel()
+            {
+                true => Some(Doubt::SnpsOnlyPool),
+                false => (2.0 * controls * frequency >= most && is_explained).then_some(Doubt::LostInPool),
+            };
         }
         let is_common = |variant: usize| {
             let found = copies[variant].found;
@@ -122,7 +138,10 @@ impl Tables<'_> {
             self.interval_of(variant)
                 .is_some_and(|own| groups.iter().any(|group| self.controls_cover(own, group)))
         };
-        let lacking = self.unnamed.clone().filter(|&own| is_common(own) && is_covered(own));
+        let lacking = self
+            .unnamed
+            .clone()
+            .filter(|&own| doubts[own] != Some(Doubt::SnpsOnlyPool) && is_common(own) && is_covered(own));
         let chromosomes: HashSet<_> = lacking.map(|variant| self.scan.variants[variant].chromosome).collect();
         if chromosomes.len() >= UNBELIEVABLE_CHROMOSOMES {
             // Without gnomAD's frequencies, nothing tells which of the rarer ones were lost too.
@@ -136,13 +155,19 @@ impl Tables<'_> {
         let (variants, named) = (&self.scan.variants, self.controls.variants.len());
         let is_respelled = |own: usize, other: usize, is_lost: bool| {
             let (spelling, other_spelling) = (&variants[own], &variants[other]);
+            // The two have the same effect, and the cases have far too little of the pool's.
+            let is_shifted = |pools: usize| {
+                let Copies { found, expected } = copies[pools];
+                (is_lost || 2.0 * f64::from(found.copies()) < expected)
+                    && spelling.is_like_indel(other_spelling)
+            };
             let is_related = match (own < named, other < named) {
                 (true, true) => is_lost && other_spelling.holds(spelling),
-                (true, false) => other_spelling.holds(spelling),
+                (true, false) => {
+                    other_spelling.holds(spelling) || copies[own].expected >= 1.0 && is_shifted(own)
+                }
                 (false, true) => {
-                    spelling.holds(other_spelling)
-                        || other_spelling.holds(spelling)
-                        || is_lost && is_like_indel(spelling, other_spelling)
+                    spelling.holds(other_spelling) || other_spelling.holds(spelling) || is_shifted(other)
                 }
                 (false, false) => false,
             };
@@ -150,7 +175,7 @@ impl Tables<'_> {
                 if other < named { copies[other].expected } else { copies[other].found.copies().into() };
             is_related && strayed >= 1f64.max(EXPLAINED_SHARE * f64::from(copies[own].found.copies()))
         };
-        let mut in_order: Vec<usize> = (0..named).chain(self.unnamed.clone()).collect();
+        let mut in_order: Vec<usize> = self.compared().collect();
         in_order.sort_by_key(|&variant| (variants[variant].chromosome, variants[variant].position));
         for (rank, &first) in in_order.iter().enumerate() {
             let Variant { chromosome, position, .. } = variants[first];
@@ -174,11 +199,4 @@ impl Tables<'_> {
             (count as u64, format!("Variants {}, skipped", doubt.reason()))
         }))
     }
-}
-
-/// Whether both insert, or both delete, the same number of bases.
-fn is_like_indel(first: &Variant, second: &Variant) -> bool {
-    let [first, second] =
-        [first, second].map(|own| own.alternate.len() as isize - own.reference.len() as isize);
-    first == second && first != 0
 }

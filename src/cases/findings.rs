@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::extent::Extent;
-use crate::formats::vcf::CallTally;
+use crate::formats::vcf::{CallTally, check_repeats};
 use crate::genome::{Alignment, Chromosome, Regions, Variant, bits};
 
 /// What the clinic knows about calls that its files leave out.
@@ -21,7 +21,7 @@ pub enum Presence {
     Absent,
     Outside,
     FailsFilter,
-    /// Two records claim it, and neither can be preferred.
+    /// Records claim it with either allele as REF, and none can be preferred.
     Repeated,
     /// It has no record, but lies in the regions.
     Assumed,
@@ -49,6 +49,7 @@ impl Presence {
             (_, Alignment::Invariant, _) => None,
             (Self::Absent | Self::Covered, _, false) => Some(Self::FailsFilter),
             (Self::Absent | Self::Covered | Self::FailsFilter, _, true) => Some(named),
+            (Self::Named, Alignment::Same(_), true) => Some(Self::Named),
             (Self::Named | Self::Swapped, _, true) => Some(Self::Repeated),
             _ => None,
         }
@@ -69,6 +70,9 @@ pub struct Scan {
     /// Records at a variant's position, and those of them whose REF no genome could share with it.
     pub(super) at_positions: u64,
     pub(super) other_reference: u64,
+    /// Passing records that name a variant, and those of them that are not its first in their batch.
+    pub(super) namings: usize,
+    pub(super) repeats: usize,
     pub(super) calls: CallTally,
 }
 
@@ -118,6 +122,7 @@ impl Scan {
                 self.other_reference, self.at_positions
             ));
         }
+        check_repeats(self.repeats, self.namings)?;
         self.calls.check_genotyped()?;
         if coverage.missing_as_reference { Ok(()) } else { self.calls.check_joint() }
     }
@@ -129,12 +134,16 @@ impl Scan {
             (Presence::Outside, "outside the regions, skipped"),
             (Presence::Assumed, "inside the regions without a record, read as 0/0"),
             (Presence::FailsFilter, "that fail the VCF's FILTER, skipped"),
-            (Presence::Repeated, "with more than one record, skipped"),
+            (Presence::Repeated, "with records that disagree on REF, skipped"),
             (Presence::Swapped, "with REF and ALT swapped, flipped"),
         ];
         let total =
             |presence| self.presence[..count].iter().filter(|&&other| other == presence).count() as u64;
         let mut notes = counted(fates.map(|(presence, fate)| (total(presence), format!("{what} {fate}"))));
+        notes.extend(counted([(
+            self.repeats as u64,
+            "Records that repeat a variant, whose carriers were added",
+        )]));
         notes.extend(counted(self.calls.counts(coverage.missing_as_reference)));
         let sequenced = coverage.regions.iter().flat_map(Regions::intervals).map(|own| own.chromosome);
         notes.extend(self.lacking(sequenced).map(|names| {

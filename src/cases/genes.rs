@@ -1,13 +1,16 @@
 //! The burden of rare variants in each gene, over the intervals that both sides cover.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::shared_ground::SharedTiers;
+use super::symbols::Symbols;
 use super::tables::{Group, Tables};
 use super::variants::{MAX_NAMED, NOTABLE_COPIES};
 use crate::formats::controls::BurdenRow;
-use crate::genome::{Burden, Burdens, ByClass, Class, Counts, Hit, RARITIES, add_hits, bits};
+use crate::genome::{Burden, ByClass, Class, Counts, Hit, RARITIES, bits};
 use crate::stats::burden::{ln_proxecat, odds_ratio};
 use crate::stats::inflation::{Inflation, Limits};
 use crate::stats::trend::{self, Stratum};
@@ -25,7 +28,7 @@ pub struct Genes {
     pub synonymous: Synonymous,
     /// Of the pool's intervals: those that some cluster shares with its controls, and all.
     pub intervals: [usize; 2],
-    /// On genes whose uncounted intervals might have held a finding.
+    /// On renamed genes, and those whose uncounted intervals might have held a finding.
     pub notes: Vec<String>,
 }
 
@@ -64,20 +67,30 @@ pub struct Synonymous {
     pub is_calibrated: Option<bool>,
 }
 
-/// One gene in one group: the cases, then the controls.
+/// One gene in one group.
 struct Sides {
+    /// The cases, then the controls.
     people: [u32; 2],
-    burdens: [Burdens; 2],
-    is_partial: ByClass<bool>,
+    /// By class and tier of rarity.
+    tallies: ByClass<[Tally; RARITIES.len()]>,
+}
+
+/// Of the cases, then the controls.
+#[derive(Clone, Copy)]
+struct Tally {
+    burdens: [Burden; 2],
+    /// The alleles in intervals that are not shared.
+    uncounted: [u32; 2],
 }
 
 /// Fails with the reason why there are no gene tests.
 pub fn test(tables: &Tables, groups: &[Group], limits: Limits) -> Result<Genes, String> {
     tables.check_annotations()?;
-    let shared: Vec<Vec<ByClass<bool>>> = groups.iter().map(|group| tables.shared_intervals(group)).collect();
+    let shared: Vec<Vec<SharedTiers>> = groups.iter().map(|group| tables.shared_intervals(group)).collect();
     let all_intervals = tables.controls.intervals.intervals().len();
-    let used =
-        (0..all_intervals).filter(|&interval| shared.iter().any(|own| own[interval].contains(&true))).count();
+    let used = (0..all_intervals)
+        .filter(|&interval| shared.iter().any(|own| own[interval] != SharedTiers::default()))
+        .count();
     if used == 0 {
         let advice = match tables.coverage.regions {
             Some(_) => {
@@ -87,93 +100,111 @@ pub fn test(tables: &Tables, groups: &[Group], limits: Limits) -> Result<Genes, 
         };
         return Err(format!("no interval is known to be well covered on both sides. {advice}"));
     }
-    let hits = case_hits(tables);
-    let names: BTreeSet<&str> =
+    let symbols = Symbols::new(tables);
+    let hits = case_hits(tables, &symbols);
+    let mut names: BTreeSet<&str> =
         hits.keys().copied().chain(tables.controls.genes.keys().map(String::as_str)).collect();
+    names.retain(|gene| !symbols.is_ambiguous(gene));
     let (mut rows, mut synonymous, mut uncounted) = (Vec::new(), Vec::new(), Vec::new());
     for gene in names {
         let own = hits.get(gene).map_or(&[][..], Vec::as_slice);
         let theirs = tables.controls.genes.get(gene).map_or(&[][..], Vec::as_slice);
-        let by_group = || groups.iter().zip(&shared);
-        let sides: Vec<Sides> =
-            by_group().map(|(group, shared)| sum_sides(own, theirs, group, shared)).collect();
+        let sides = |(group, shared): (&Group, &Vec<SharedTiers>)| Sides {
+            people: [group.cases, group.controls],
+            tallies: Class::ALL
+                .map(|class| std::array::from_fn(|rarity| tally(own, theirs, group, shared, class, rarity))),
+        };
+        let sides = Vec::from_iter(groups.iter().zip(&shared).map(sides));
         for class in Class::ALL {
             rows.extend((0..RARITIES.len()).filter_map(|rarity| row(gene, class, rarity, &sides)));
+            uncounted.extend(notable_uncounted(class, &sides).map(|copies| (class, Reverse(copies), gene)));
         }
-        let is_uncounted = |hit: &&Hit| {
-            (hit.class, usize::from(hit.rarity) <= MAIN_RARITY) == (Class::Truncating, true)
-                && by_group().any(|(group, shared)| is_member(hit, group) && !is_shared(hit, shared))
-        };
-        uncounted.push((own.iter().filter(is_uncounted).map(|hit| u32::from(hit.copies)).sum::<u32>(), gene));
-        let alleles = |side: &Sides| {
-            (side.people, side.burdens.map(|all| all[Class::Synonymous as usize][MAIN_RARITY].alleles))
+        let alleles = |own: &Sides| {
+            (
+                own.people,
+                own.tallies[Class::Synonymous as usize][MAIN_RARITY].burdens.map(|side| side.alleles),
+            )
         };
         synonymous.extend(sides.iter().map(alleles));
     }
-    uncounted.retain(|&(copies, _)| copies >= NOTABLE_COPIES);
-    uncounted.sort_by_key(|&(copies, _)| std::cmp::Reverse(copies));
-    let note = |(copies, gene): &(u32, &str)| {
+    uncounted.sort_unstable();
+    let note = |&(class, Reverse(copies), gene): &(Class, Reverse<u32>, &str)| {
+        let class = class.name();
         format!(
-            "Not counted: {copies} rare truncating alleles of the cases in {gene}, in intervals that the two sides do not share"
+            "Not counted: {copies} rare {class} alleles of the cases in {gene}, in intervals that the two sides do not share"
         )
     };
-    let notes = uncounted.iter().take(MAX_NAMED).map(note).collect();
+    let notes = uncounted.iter().take(MAX_NAMED).map(note).chain(symbols.notes()).collect();
     Ok(Genes { synonymous: check(&rows, &synonymous, limits), rows, intervals: [used, all_intervals], notes })
 }
 
-fn is_member(hit: &Hit, group: &Group) -> bool {
-    bits::get(&group.members, hit.person as usize)
+/// The cases' uncounted alleles, if they are many and far more than the controls'.
+fn notable_uncounted(class: Class, sides: &[Sides]) -> Option<u32> {
+    let (mut copies, mut expected) = (0, 0.0);
+    for Sides { people, tallies } in sides {
+        let [own, theirs] = tallies[class as usize][MAIN_RARITY].uncounted;
+        copies += own;
+        expected += f64::from(theirs) * f64::from(people[0]) / f64::from(people[1]);
+    }
+    (class != Class::Synonymous && copies >= NOTABLE_COPIES && f64::from(copies) >= 2.0 * expected)
+        .then_some(copies)
 }
 
-fn is_shared(hit: &Hit, shared: &[ByClass<bool>]) -> bool {
-    shared[hit.interval as usize][hit.class as usize]
-}
-
-/// By gene, in the order of people.
-fn case_hits<'a>(tables: &'a Tables) -> BTreeMap<&'a str, Vec<Hit>> {
+/// By gene, in the order of people and then of intervals.
+fn case_hits<'a>(tables: &'a Tables, symbols: &Symbols<'a>) -> BTreeMap<&'a str, Vec<Hit>> {
     let mut genes = BTreeMap::<&str, Vec<Hit>>::new();
-    for variant in (0..tables.controls.variants.len()).chain(tables.unnamed.clone()) {
+    for variant in tables.compared() {
         if let Some((annotation, rarity)) = tables.in_burden(variant)
             && tables.scan.presence[variant].has_calls()
             && let Some(interval) = tables.interval_of(variant)
         {
             let row = &tables.cases.rows[variant];
-            let carriers: Vec<u64> = row.low.iter().zip(&row.high).map(|(low, high)| low ^ high).collect();
+            let carriers = row.carriers();
             for &(ref gene, class) in &annotation.genes {
                 let (interval, rarity) = (interval as u32, rarity as u8);
                 let hit =
                     |person| Hit { interval, person: person as u32, class, rarity, copies: row.get(person) };
-                genes.entry(gene).or_default().extend(bits::ones(&carriers).map(hit));
+                genes.entry(symbols.in_pool(gene)).or_default().extend(bits::ones(&carriers).map(hit));
             }
         }
     }
-    genes.values_mut().for_each(|hits| hits.sort_unstable_by_key(|hit| hit.person));
+    genes.values_mut().for_each(|hits| hits.sort_unstable_by_key(|hit| (hit.person, hit.interval)));
     genes
 }
 
-fn sum_sides(own: &[Hit], theirs: &[BurdenRow], group: &Group, shared: &[ByClass<bool>]) -> Sides {
-    let (mut own, uncounted): (Vec<Hit>, Vec<Hit>) =
-        own.iter().filter(|hit| is_member(hit, group)).partition(|hit| is_shared(hit, shared));
-    let is_outside = |row: &&BurdenRow| {
-        row.interval.is_some_and(|interval| !shared[interval][row.class as usize])
-            && group.columns.iter().any(|&set| row.sets[set].carriers > 0)
+fn tally(
+    own: &[Hit],
+    theirs: &[BurdenRow],
+    group: &Group,
+    shared: &[SharedTiers],
+    class: Class,
+    rarity: usize,
+) -> Tally {
+    let is_shared = |interval: usize| rarity < shared[interval][class as usize];
+    let is_wanted = |hit: &&Hit| {
+        hit.class == class
+            && usize::from(hit.rarity) <= rarity
+            && bits::get(&group.members, hit.person as usize)
     };
-    let lost =
-        || uncounted.iter().map(|hit| hit.class).chain(theirs.iter().filter(is_outside).map(|row| row.class));
-    let is_partial = Class::ALL.map(|class| lost().any(|other| other == class));
+    let (own, own_outside): (Vec<Hit>, Vec<Hit>) =
+        own.iter().filter(is_wanted).partition(|hit| is_shared(hit.interval as usize));
+    let copies = |hits: &[Hit]| hits.iter().map(|hit| u32::from(hit.copies)).sum();
 
-    let (mut cases, mut controls) = ([Burdens::default()], Burdens::default());
-    for row in theirs {
-        let class = row.class as usize;
-        if row.interval.map_or(!is_partial[class], |interval| is_partial[class] && shared[interval][class]) {
-            group.columns.iter().for_each(|&set| controls[class][row.rarity] += row.sets[set]);
-        }
+    let [mut whole, mut inside, mut outside] = [Burden::default(); 3];
+    for row in theirs.iter().filter(|row| (row.class, row.rarity) == (class, rarity)) {
+        let sum = match row.interval {
+            None => &mut whole,
+            Some(interval) if is_shared(interval) => &mut inside,
+            Some(_) => &mut outside,
+        };
+        group.columns.iter().for_each(|&set| *sum += row.sets[set]);
     }
-    // Like the controls, a case then counts once in each interval.
-    let part = |hit: &Hit| is_partial[hit.class as usize].then_some(hit.interval);
-    own.sort_by_key(part);
-    own.chunk_by(|a, b| part(a) == part(b)).for_each(|hits| add_hits(&mut cases, hits, |_| 0));
-    Sides { people: [group.cases, group.controls], burdens: [cases[0], controls], is_partial }
+    let uncounted = [copies(&own_outside), outside.alleles];
+    let is_whole = uncounted == [0; 2];
+    // Where the controls are summed over intervals, a case too counts once in each.
+    let carriers = own.chunk_by(|a, b| a.person == b.person && (is_whole || a.interval == b.interval));
+    let cases = Burden { carriers: carriers.count() as u32, alleles: copies(&own) };
+    Tally { burdens: [cases, if is_whole { whole } else { inside }], uncounted }
 }
 
 /// `None` if nobody carries such a variant.
@@ -182,7 +213,7 @@ fn row(gene: &str, class: Class, rarity: usize, sides: &[Sides]) -> Option<GeneR
         ([0; 2], [Burden::default(); 2], Vec::new(), Vec::new());
     for own in sides {
         let [tested, proxy] =
-            [class, Class::Synonymous].map(|class| own.burdens.map(|all| all[class as usize][rarity]));
+            [class, Class::Synonymous].map(|class| own.tallies[class as usize][rarity].burdens);
         let [cases, controls] = [0, 1].map(|side| {
             let carriers = tested[side].carriers.min(own.people[side]);
             people[side] += own.people[side];
@@ -204,7 +235,7 @@ fn row(gene: &str, class: Class, rarity: usize, sides: &[Sides]) -> Option<GeneR
         odds_ratio: odds_ratio(&strata),
         ln_p: trend::ln_fisher(&strata),
         ln_p_proxecat: (class != Class::Synonymous).then(|| ln_proxecat(&proxies)).flatten(),
-        is_partial: sides.iter().any(|own| own.is_partial[class as usize]),
+        is_partial: sides.iter().any(|own| own.tallies[class as usize][rarity].uncounted != [0; 2]),
         chi_square: trend::chi_square(&strata)
             .filter(|_| strata.iter().map(expected).sum::<f64>() >= MIN_EXPECTED_CARRIERS),
     })

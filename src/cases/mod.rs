@@ -25,6 +25,7 @@ mod review;
 mod review_report;
 mod scan;
 mod shared_ground;
+mod symbols;
 mod tables;
 mod variants;
 

@@ -137,7 +137,8 @@ impl<S: Sink> Scanner<'_, S> {
             let Some(presence) = current.presence[variant].after(alignment, record.passes_filter()) else {
                 continue;
             };
-            let had_calls = std::mem::replace(&mut current.presence[variant], presence).has_calls();
+            let before = std::mem::replace(&mut current.presence[variant], presence);
+            self.scan.namings += usize::from(presence == Presence::Named);
             current.observations.clear();
             if presence.has_calls() {
                 let uncalled_is_reference = self.coverage.missing_as_reference;
@@ -157,12 +158,20 @@ impl<S: Sink> Scanner<'_, S> {
                     }
                     _ => {}
                 }
-            } else if had_calls {
+            } else if before.has_calls() {
                 current.observations.resize(current.columns.len(), Observation::MISSING);
             } else {
                 continue;
             }
-            self.sink.put(variant, &current.batch.people, &current.observations);
+            if (before, presence) == (Presence::Named, Presence::Named) {
+                self.scan.repeats += 1;
+                let calls = current.batch.people.iter().zip(&current.observations);
+                for (&person, &call) in calls.filter(|(_, call)| call.is_carrier()) {
+                    self.sink.put(variant, &[person], &[call]);
+                }
+            } else {
+                self.sink.put(variant, &current.batch.people, &current.observations);
+            }
         }
         Ok(())
     }
@@ -268,8 +277,10 @@ impl<S: Sink> Scanner<'_, S> {
     /// gene panel. Otherwise a file was forgotten or cut short.
     fn quiet_batches(&self, chromosome: Chromosome) -> Option<Vec<usize>> {
         let batches = &self.scan.batches;
-        let (quiet, others): (Vec<usize>, Vec<usize>) =
+        let (mut quiet, others): (Vec<usize>, Vec<usize>) =
             (0..batches.len()).partition(|&own| batches[own].extent.records(chromosome) == 0);
+        // The file of someone who was dropped, often for being nearly empty, costs the others nothing.
+        quiet.retain(|&own| !batches[own].people.is_empty());
         let records: u64 = others.iter().map(|&own| batches[own].extent.records(chromosome)).sum();
         let people: usize = others.iter().map(|&own| batches[own].people.len()).sum();
         let is_believable = |batch: &Batch| {
@@ -364,8 +375,16 @@ mod tests {
             assert_eq!(dosages(&[exact, other]).unwrap().unwrap(), [0, 1, 2]);
             assert_eq!(dosages(&[other, exact]).unwrap().unwrap(), [0, 1, 2]);
         }
-        for records in [[exact, exact], [failed, invariant], [invariant, failed]] {
+        for records in [[exact, "C A . . . GT 0/0 0/1 1/1"], [failed, invariant], [invariant, failed]] {
             assert_eq!(dosages(&records).unwrap(), None);
+        }
+    }
+
+    #[test]
+    fn a_variant_with_two_records_has_the_carriers_of_both() {
+        let (snp, atom) = ("A C . . . GT 0/0 0/1 0/0", "A C,* . . . GT 1/1 0/2 0/0");
+        for records in [[snp, atom], [atom, snp]] {
+            assert_eq!(dosages(&records).unwrap().unwrap(), [2, 1, 0]);
         }
     }
 

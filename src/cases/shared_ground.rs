@@ -3,7 +3,8 @@
 use super::doubts::Doubt;
 use super::findings::Presence;
 use super::tables::{Group, Tables};
-use crate::genome::{Annotation, ByClass, Counts};
+use crate::formats::vcf::is_thinned;
+use crate::genome::{Annotation, ByClass, Counts, RARITIES, Variant};
 use crate::stats::inflation::COMMON;
 
 /// Of the shared variants that either side annotates, or finds rare.
@@ -11,6 +12,23 @@ const MIN_AGREEMENT: f64 = 0.9;
 const MIN_COMPARED: usize = 20;
 /// A variant that only one side can count spoils its interval from this many copies in the cases on.
 const MATERIAL_COPIES: f64 = 2.0;
+
+/// For each class, how many of [`RARITIES`] both sides can count in an interval.
+pub type SharedTiers = ByClass<usize>;
+
+/// What the cases' files show of an interval.
+#[derive(Clone, Copy, Default)]
+struct Evidence {
+    /// The calls, and the sites that they were counted at.
+    calls: u64,
+    sites: u64,
+    /// The variants that have a record, by FILTER.
+    passed: u64,
+    failed: u64,
+    has_common: bool,
+    /// The common variants without a record.
+    lost: u32,
+}
 
 impl Tables<'_> {
     /// The pool's interval that holds a variant.
@@ -26,21 +44,24 @@ impl Tables<'_> {
             .all(|&set| self.controls.call_rate(interval, set) >= self.local.filters.min_call_rate)
     }
 
-    /// For each of the pool's intervals, whether both sides of `group` can count each class there.
-    pub fn shared_intervals(&self, group: &Group) -> Vec<ByClass<bool>> {
+    /// For each of the pool's intervals, what both sides of `group` can count there.
+    pub fn shared_intervals(&self, group: &Group) -> Vec<SharedTiers> {
         let intervals = self.controls.intervals.intervals();
-        // The cases' calls, the sites that they were counted at, and whether one of those is common.
-        let mut evidence = vec![(0u64, 0u64, false); intervals.len()];
-        let (mut is_spoiled, mut lost) =
-            (vec![ByClass::<bool>::default(); intervals.len()], vec![0; intervals.len()]);
-        for variant in (0..self.controls.variants.len()).chain(self.unnamed.clone()) {
-            if let Some(interval) = self.interval_of(variant) {
-                let one_sided = self.in_burden(variant).filter(|_| self.spoils(variant, group));
-                for (_, class) in one_sided.iter().flat_map(|(annotation, _)| &annotation.genes) {
-                    is_spoiled[interval][*class as usize] = true;
+        let mut evidence = vec![Evidence::default(); intervals.len()];
+        let mut tiers: Vec<SharedTiers> = vec![[RARITIES.len(); _]; intervals.len()];
+        for variant in self.compared() {
+            let Some(interval) = self.interval_of(variant) else { continue };
+            if let Some((annotation, rarity)) =
+                self.in_burden(variant).filter(|_| self.spoils(variant, group))
+            {
+                for &(_, class) in &annotation.genes {
+                    tiers[interval][class as usize] = tiers[interval][class as usize].min(rarity);
                 }
-                lost[interval] += u32::from(self.doubts[variant] == Some(Doubt::LostInCases));
             }
+            let (own, presence) = (&mut evidence[interval], self.scan.presence[variant]);
+            own.passed += u64::from(presence >= Presence::Named);
+            own.failed += u64::from(presence == Presence::FailsFilter);
+            own.lost += u32::from(self.doubts[variant] == Some(Doubt::LostInCases));
         }
         for variant in 0..self.scan.variants.len() {
             let has_record = self.scan.presence[variant] > Presence::Assumed;
@@ -49,36 +70,38 @@ impl Tables<'_> {
             else {
                 continue;
             };
-            let (calls, sites, has_common) = &mut evidence[interval];
-            *calls += u64::from(self.cases.count(variant, &group.members, group.cases).people());
-            *sites += 1;
-            *has_common |= variant < self.controls.variants.len()
+            let own = &mut evidence[interval];
+            own.calls += u64::from(self.cases.count(variant, &group.members, group.cases).people());
+            own.sites += 1;
+            own.has_common |= variant < self.controls.variants.len()
                 && self.control_counts(variant, group).frequency() >= COMMON;
         }
-        let is_shared = |(index, (calls, sites, has_common)): (usize, (u64, u64, bool))| {
-            // Without stated coverage only a common variant vouches for an interval: to take those with any
-            // record would pick the very intervals in which the cases have a burden.
-            let sequenced = match &self.coverage.regions {
-                Some(regions) if self.scan.chromosomes.contains(&intervals[index].chromosome) => {
-                    regions.share_of(intervals[index])
-                }
-                Some(_) => 0.0,
-                None => f64::from(has_common || !self.markers.is_empty()),
-            };
-            let called =
-                if sites == 0 { 1.0 } else { calls as f64 / (sites * u64::from(group.cases)) as f64 };
-            let is_covered = sequenced > 0.0
+        let shared =
+            |(index, Evidence { calls, sites, passed, failed, has_common, lost }): (usize, Evidence)| {
+                // Without stated coverage only a common variant vouches for an interval: to take those with any
+                // record would pick the very intervals in which the cases have a burden.
+                let sequenced = match &self.coverage.regions {
+                    Some(regions) if self.scan.chromosomes.contains(&intervals[index].chromosome) => {
+                        regions.share_of(intervals[index])
+                    }
+                    Some(_) => 0.0,
+                    None => f64::from(has_common || !self.markers.is_empty()),
+                };
+                let called =
+                    if sites == 0 { 1.0 } else { calls as f64 / (sites * u64::from(group.cases)) as f64 };
+                let is_covered = sequenced > 0.0
                 && sequenced * called >= self.local.filters.min_call_rate
                 && self.controls_cover(index, group)
+                && !is_thinned(failed, passed)
                 // A filter may take one common variant, but where all of several are gone, so are the reads.
-                && (has_common || lost[index] < 2);
-            is_spoiled[index].map(|is_spoiled| is_covered && !is_spoiled)
-        };
-        evidence.into_iter().enumerate().map(is_shared).collect()
+                && (has_common || lost < 2);
+                if is_covered { tiers[index] } else { SharedTiers::default() }
+            };
+        evidence.into_iter().enumerate().map(shared).collect()
     }
 
     /// Whether a variant would count in one side's burden and not in the other's. The pool's sums cannot be
-    /// taken apart, so all of its class in its interval has to go.
+    /// taken apart, so all of its class in its interval has to go, in the tiers that hold it.
     fn spoils(&self, variant: usize, group: &Group) -> bool {
         let (doubt, presence) = (self.doubts[variant], self.scan.presence[variant]);
         let cases = self.cases.count(variant, &group.members, group.cases);
@@ -100,7 +123,9 @@ impl Tables<'_> {
     /// The annotation and the tier of rarity of a variant that counts toward a gene.
     pub fn in_burden(&self, variant: usize) -> Option<(&Annotation, usize)> {
         let annotation = self.annotation(variant).filter(|own| !own.genes.is_empty())?;
-        Some((annotation, annotation.rarity()?)).filter(|_| !self.is_withheld(variant))
+        let is_counted_by_pool =
+            !self.is_withheld(variant) && self.doubts[variant] != Some(Doubt::SnpsOnlyPool);
+        Some((annotation, annotation.rarity()?)).filter(|_| is_counted_by_pool)
     }
 
     /// Whether the pool names a variant but gives no counts for it.
@@ -124,6 +149,12 @@ impl Tables<'_> {
                 --af_gnomade), or with SnpEff and an INFO key gnomAD_AF, and run `cases associate` again"
                     .to_owned(),
             );
+        }
+        let recorded = self.compared().filter(|&own| self.scan.presence[own] == Presence::Named);
+        if self.controls.variants.iter().any(Variant::is_indel)
+            && Variant::lack_indels(recorded.map(|own| &self.scan.variants[own]))
+        {
+            return Err("the cases' files have no indels, but the pool's sums do. Give files with both SNPs and indels".to_owned());
         }
         let shared = self.controls.annotations.iter().zip(&self.cases.annotations);
         let shared = shared.filter_map(|(theirs, own)| Some([theirs, own.as_ref()?]));

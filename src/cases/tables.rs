@@ -69,7 +69,10 @@ impl Sink for CaseCalls<'_> {
     fn named(&mut self, variant: usize, record: &Record, allele: u32) {
         if self.is_annotated {
             self.annotations.resize(self.annotations.len().max(variant + 1), None);
-            self.annotations[variant].get_or_insert_with(|| record.annotation(allele));
+            // A record that was split from an MNP may keep annotations that are not its own.
+            if self.annotations[variant].as_ref().is_none_or(|known| *known == Annotation::default()) {
+                self.annotations[variant] = Some(record.annotation(allele));
+            }
         }
     }
 
@@ -176,6 +179,11 @@ impl<'a> Tables<'a> {
         };
         tables.doubts = tables.find_doubts(&tables.largest());
         Ok(tables)
+    }
+
+    /// The pool's variants, and then the cases' others in its intervals.
+    pub fn compared(&self) -> impl Iterator<Item = usize> {
+        (0..self.controls.variants.len()).chain(self.unnamed.clone())
     }
 
     pub fn is_matching_site(&self, variant: usize) -> bool {

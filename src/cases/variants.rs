@@ -30,8 +30,7 @@ pub struct Row {
 /// The rows in the order of the genome, and notes on what was skipped.
 pub fn test(tables: &Tables, groups: &[Group], is_verified: bool) -> (Vec<Row>, Vec<String>) {
     let (mut rows, mut poorly_called, mut invariant) = (Vec::new(), 0, 0);
-    let variants = (0..tables.controls.variants.len()).chain(tables.unnamed.clone());
-    for variant in variants.filter(|&variant| tables.has_calls(variant)) {
+    for variant in tables.compared().filter(|&variant| tables.has_calls(variant)) {
         let is_bound = tables.unnamed.contains(&variant);
         let strata = strata(tables, variant, groups);
         let [cases, controls]: [Counts; 2] = [
@@ -112,8 +111,7 @@ pub fn possible_findings(tables: &Tables, groups: &[Group]) -> (usize, Vec<Strin
         let stands_out = copies >= NOTABLE_COPIES && known <= rare && cases.frequency() >= 10.0 * known;
         (stands_out && tables.scan.presence[variant].has_calls()).then_some((copies, variant))
     };
-    let variants = (0..tables.controls.variants.len()).chain(tables.unnamed.clone());
-    let mut found: Vec<(u32, usize)> = variants.filter_map(candidate).collect();
+    let mut found: Vec<(u32, usize)> = tables.compared().filter_map(candidate).collect();
     found.sort_by_key(|&(copies, _)| std::cmp::Reverse(copies));
     let note = |&(copies, variant): &(u32, usize)| {
         let reason = tables.doubts[variant]

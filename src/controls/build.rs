@@ -10,7 +10,7 @@ use super::{callable, cells, people, placement, sites};
 use crate::formats::basis::{Basis, Site};
 use crate::formats::pool::{Manifest, Writer, encode_variant};
 use crate::formats::text::Lines;
-use crate::genome::{Build, Dosages, Regions};
+use crate::genome::{Build, Dosages, Regions, Variant};
 use crate::linalg::Point;
 use crate::progress::Progress;
 use crate::simd::Simd;
@@ -122,6 +122,7 @@ pub fn build(
         probes: basis.probes.clone(),
         platforms: platforms.iter().map(Vec::len).collect(),
         is_annotated: source.is_annotated,
+        lacks_indels: Variant::lack_indels(source.entries.iter().map(|entry| &entry.variant)),
         folds: fold_loadings.len(),
         cell_size,
         min_count,
@@ -142,11 +143,11 @@ pub fn build(
 
     let others = [
         (source.people.len() - listed.len(), "People who are not on the list"),
-        (source.unfit.len(), "Alleles that are not autosomal, not a sequence, or a repeat"),
         (
-            source.entries.iter().filter(|entry| !entry.is_sound).count(),
-            "Alleles that fail FILTER or have a repeat",
+            source.unfit.len(),
+            "Alleles that are not autosomal or not a sequence, or that add only carriers to an earlier record",
         ),
+        (source.entries.iter().filter(|entry| !entry.is_sound).count(), "Alleles that fail FILTER"),
         (
             counts.iter().map(|counts| all.people - counts.people() as usize).sum(),
             "Calls that are missing or below the first tier",

@@ -92,7 +92,7 @@ impl Source {
         }
         let store = Store::Spool(out.into_inner().map_err(|failed| unwritable(failed.into_error()))?);
         let tiers = if tally.has_depth_or_quality() { tiers } else { Vec::new() };
-        Ok(Self { files: [first.clone(), first], people, entries, unfit, build, tiers, is_annotated, store }
-            .sorted())
+        let (files, repeats) = ([first.clone(), first], HashMap::new());
+        Self { files, people, entries, unfit, repeats, build, tiers, is_annotated, store }.sorted()
     }
 }

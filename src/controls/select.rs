@@ -103,6 +103,7 @@ pub fn select(pool: &Pool, summary: &Summary, file: &str) -> Result<Selection> {
         min_count: pool.manifest.min_count,
         tier: pool.manifest.tiers.get(request.tier).copied(),
         is_annotated: pool.manifest.is_annotated,
+        lacks_indels: pool.manifest.lacks_indels,
         clusters,
     };
     Ok(Selection { manifest, tier: request.tier, people })

@@ -1,5 +1,6 @@
 //! The genotypes that a pool is built from, as a list of variants that can be read in any order.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
 
@@ -10,7 +11,7 @@ use crate::formats::genotypes::Genotypes;
 use crate::formats::plink::{Fileset, Reader};
 use crate::formats::summary::Tier;
 use crate::formats::text::Lines;
-use crate::formats::vcf::{Scheme, passes_filter};
+use crate::formats::vcf::{Scheme, check_repeats, passes_filter};
 use crate::genome::{Annotation, Build, Counts, Dosages, Subset, Variant, bits};
 use crate::simd::Simd;
 use crate::{Error, Result};
@@ -20,11 +21,13 @@ pub(super) struct Entry {
     pub variant: Variant,
     pub id: Box<str>,
     pub annotation: Annotation,
-    /// It passes FILTER and is listed once.
+    /// All its records pass FILTER.
     pub is_sound: bool,
-    /// Its record and allele in a fileset, or its offset in a spool.
-    pub place: (u64, u32),
+    pub place: Place,
 }
+
+/// A record and allele in a fileset, or an offset in a spool.
+type Place = (u64, u32);
 
 pub(super) enum Store {
     Plink(Box<Fileset>),
@@ -40,6 +43,8 @@ pub struct Source {
     pub(super) entries: Vec<Entry>,
     /// The IDs of the other alleles, and of repeats.
     pub(super) unfit: Vec<Box<str>>,
+    /// The further records of variants that have several.
+    pub(super) repeats: HashMap<Variant, Vec<Place>>,
     pub(super) build: Option<Build>,
     /// Empty for finished calls.
     pub(super) tiers: Vec<Tier>,
@@ -96,26 +101,34 @@ impl Source {
             people: fileset.people.iter().map(|person| person.id.clone()).collect(),
             entries,
             unfit,
+            repeats: HashMap::new(),
             build,
             tiers: Vec::new(),
             is_annotated: scheme.is_complete(),
             store: Store::Plink(Box::new(fileset)),
         };
-        Ok(source.sorted())
+        source.sorted()
     }
 
-    /// A variant that is listed twice stays once, unsound, so that nobody takes it for absent.
-    pub(super) fn sorted(mut self) -> Self {
+    /// A variant that is listed twice stays once, with the carriers of both records.
+    pub(super) fn sorted(mut self) -> Result<Self> {
+        let records = self.entries.len();
         self.entries.sort_by(|a, b| a.variant.cmp(&b.variant));
         self.entries.dedup_by(|next, kept| {
             let is_repeat = next.variant == kept.variant;
             if is_repeat {
-                kept.is_sound = false;
+                kept.is_sound &= next.is_sound;
+                if kept.annotation == Annotation::default() {
+                    kept.annotation = std::mem::take(&mut next.annotation);
+                }
+                self.repeats.entry(next.variant.clone()).or_default().push(next.place);
                 self.unfit.push(std::mem::take(&mut next.id));
             }
             is_repeat
         });
-        self
+        check_repeats(records - self.entries.len(), records)
+            .map_err(|cause| Error::in_file(&self.files[1], cause))?;
+        Ok(self)
     }
 
     /// `work` on each of the entries `indices`, in parallel, with their dosages in `members` at each tier.
@@ -129,7 +142,12 @@ impl Source {
             let mut reader = None;
             let each = |&index: &usize| {
                 let entry = &self.entries[index];
-                let tiers = self.read(entry, &mut reader, members.simd)?;
+                let mut tiers = self.read(entry.place, &mut reader, members.simd)?;
+                for &place in self.repeats.get(&entry.variant).into_iter().flatten() {
+                    for (known, more) in tiers.iter_mut().zip(self.read(place, &mut reader, members.simd)?) {
+                        bits::ones(&more.carriers()).for_each(|person| known.set(person, more.get(person)));
+                    }
+                }
                 Ok(work(entry, tiers.into_iter().map(|dosages| members.take(dosages)).collect()))
             };
             indices.iter().map(each).collect::<Result<Vec<T>>>()
@@ -142,19 +160,14 @@ impl Source {
         self.map(indices, members, |_, mut tiers| tiers.swap_remove(0))
     }
 
-    fn read<'a>(
-        &'a self,
-        entry: &Entry,
-        reader: &mut Option<Reader<'a>>,
-        simd: Simd,
-    ) -> Result<Vec<Dosages>> {
+    fn read<'a>(&'a self, place: Place, reader: &mut Option<Reader<'a>>, simd: Simd) -> Result<Vec<Dosages>> {
         match &self.store {
             Store::Plink(fileset) => {
                 let reader = reader.get_or_insert_with(|| fileset.reader(simd));
-                Ok(vec![Dosages::from_calls(reader.read(entry.place.0 as usize, entry.place.1 as usize)?)])
+                Ok(vec![Dosages::from_calls(reader.read(place.0 as usize, place.1 as usize)?)])
             }
             Store::Spool(file) => {
-                let mut stream = BufReader::with_capacity(1 << 12, Cursor::new_pos(file, entry.place.0));
+                let mut stream = BufReader::with_capacity(1 << 12, Cursor::new_pos(file, place.0));
                 let (mut genotypes, people) = (Genotypes::default(), self.people.len());
                 let tier = |_| genotypes.read(&mut stream, people).map(|()| genotypes.to_dosages(people));
                 let tiers = (0..self.tiers.len().max(1)).map(tier).collect::<std::io::Result<_>>();

@@ -46,6 +46,8 @@ pub struct Manifest {
     pub tier: Option<Tier>,
     /// Whether the pool has consequences and gnomAD's frequencies.
     pub is_annotated: bool,
+    /// Whether the pool has SNPs only.
+    pub lacks_indels: bool,
     pub clusters: Vec<Cluster>,
 }
 

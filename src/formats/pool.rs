@@ -45,6 +45,7 @@ pub struct Manifest {
     /// The people on each platform.
     pub platforms: Vec<usize>,
     pub is_annotated: bool,
+    pub lacks_indels: bool,
     pub intervals: Regions,
     pub folds: usize,
     pub cell_size: usize,

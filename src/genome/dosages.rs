@@ -46,6 +46,11 @@ impl Dosages {
         bits::clear_padding(&mut self.high, people);
     }
 
+    /// The people with one copy or two.
+    pub fn carriers(&self) -> Vec<u64> {
+        self.low.iter().zip(&self.high).map(|(low, high)| low ^ high).collect()
+    }
+
     /// The people without a call.
     pub fn missing(&self) -> Vec<u64> {
         self.low.iter().zip(&self.high).map(|(low, high)| low & high).collect()

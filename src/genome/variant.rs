@@ -80,6 +80,21 @@ impl Variant {
             && self.alternate.as_bytes().get(offset) == snp.alternate.as_bytes().first()
     }
 
+    /// Whether both are indels that add or remove the same bases, as two spellings of one in a repeat do.
+    pub fn is_like_indel(&self, other: &Self) -> bool {
+        let gained = |own: &Self, base: char| {
+            own.alternate.matches(base).count() as isize - own.reference.matches(base).count() as isize
+        };
+        self.is_indel() && "ACGT".chars().all(|base| gained(self, base) == gained(other, base))
+    }
+
+    /// Whether there are so many SNPs, and nothing else, that indels were not called or were removed.
+    pub fn lack_indels<'a>(mut variants: impl Iterator<Item = &'a Self>) -> bool {
+        /// About one coding variant in forty is an indel.
+        const UNBELIEVABLE_SNPS: usize = 500;
+        variants.try_fold(0, |count, own| (!own.is_indel()).then_some(count + 1)) >= Some(UNBELIEVABLE_SNPS)
+    }
+
     /// The four columns of a table, with tabs between them.
     pub fn fields(&self) -> String {
         format!("{}\t{}\t{}\t{}", self.chromosome, self.position, self.reference, self.alternate)
@@ -96,6 +111,10 @@ impl Variant {
 
     pub fn is_snp(&self) -> bool {
         self.reference.len() == 1 && self.alternate.len() == 1
+    }
+
+    pub fn is_indel(&self) -> bool {
+        self.reference.len() != self.alternate.len()
     }
 
     /// Finds this variant among the alleles of a record at `position`; `alternates` has commas.

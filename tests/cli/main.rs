@@ -6,6 +6,7 @@ mod clusters;
 mod demo;
 mod exome;
 mod faults;
+mod gene_counts;
 mod gwas_inputs;
 mod gwas_invariance;
 mod gwas_outputs;

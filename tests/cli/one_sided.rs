@@ -8,7 +8,7 @@ use crate::exome::{PREPARE, number, run_all, with_exomes};
 use crate::study::{ASSOCIATE, MATCH, is_record};
 use crate::support::{Folder, Row};
 
-const BUILD: &str = "pool build --vcf pool.vcf --regions pool.bed --out pool";
+pub const BUILD: &str = "pool build --vcf pool.vcf --regions pool.bed --out pool";
 
 fn edit(folder: &Folder, name: &str, mut edit: impl FnMut(&mut Vec<String>)) {
     folder.edit_vcf(name, name, |columns| {
@@ -40,7 +40,7 @@ fn common(folder: &Folder) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_no_false_hit(folder: &Folder) {
+pub fn assert_no_false_hit(folder: &Folder) {
     let planted = |row: &Row| number(row, "BP") < 1_004_000.0;
     let (variants, genes) = (folder.table("results/variants.tsv"), folder.table("results/genes.tsv"));
     assert!(variants.len() > 500 && genes.len() > 200);
@@ -270,4 +270,21 @@ fn a_poorly_called_variant_costs_only_its_own_class_and_is_named() {
     };
     assert_eq!(run("synonymous_variant"), (".".to_owned(), false));
     assert_eq!(run("stop_gained"), ("partial".to_owned(), true));
+}
+
+#[test]
+fn one_persons_file_brings_back_no_lost_variant_and_a_dropped_one_takes_no_chromosome() {
+    let folder = with_exomes(60, 0);
+    run_all(&folder, PREPARE);
+    let lost = common(&folder).swap_remove(0);
+    let files = divide(&folder, 60, 1, |person, columns| person > 2 && columns[1] == lost);
+    // The same person again, whose file ends early.
+    folder.edit_vcf("part0.vcf", "again.vcf", |columns| match is_record(columns) {
+        true if columns[0] == "3" => columns.clear(),
+        true => columns[9].replace_range(..3, "./."),
+        false => columns[9..].fill("again".into()),
+    });
+    run_all(&folder, &format!("{files} again.vcf --regions cases.bed"));
+    let after = by_position(&folder);
+    assert!(!after.contains_key(&lost) && after.values().any(|row| row["CHR"] == "3"));
 }

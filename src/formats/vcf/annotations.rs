@@ -96,7 +96,11 @@ impl Scheme {
         };
         // It also keeps their numbers, which then count the alleles of another record.
         let has_numbers = entries().filter_map(stated_number).all(|stated| stated as usize <= count);
-        let allele = layout.spelling(reference, alternates, number);
+        let is_stated = |spelling: &&[u8]| {
+            let stated = |entry| split(entry, b'|').nth(layout.allele?);
+            entries().filter_map(stated).any(|stated| stated.eq_ignore_ascii_case(spelling))
+        };
+        let allele = layout.spellings(reference, alternates, number).find(is_stated).unwrap_or_default();
         let (mut fields, is_snp) = (Vec::new(), reference.len() == 1 && alternates.len() == 1);
         for entry in entries() {
             fields.clear();
@@ -122,18 +126,30 @@ impl Scheme {
 }
 
 impl Layout {
-    fn spelling<'a>(&self, reference: &[u8], alternates: &'a [u8], number: u32) -> &'a [u8] {
-        let own = split(alternates, b',').nth(number as usize - 1).unwrap_or_default();
+    /// How an allele may be written, the likelier way first. VEP's way depends on the record's other alleles,
+    /// which a split record has lost.
+    fn spellings<'a>(
+        &self,
+        reference: &[u8],
+        alternates: &'a [u8],
+        number: u32,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        let whole = split(alternates, b',').nth(number as usize - 1).unwrap_or_default();
         let sequences =
             || split(alternates, b',').filter(|allele| allele.first().is_some_and(u8::is_ascii_alphabetic));
-        let is_trimmed = self.trims
-            && sequences().any(|allele| allele.len() != reference.len())
-            && sequences().all(|allele| allele.first() == reference.first());
-        match own {
-            [_] if is_trimmed => b"-",
-            [_, rest @ ..] if is_trimmed => rest,
-            _ => own,
-        }
+        let may_be_trimmed = self.trims && sequences().all(|allele| allele.first() == reference.first());
+        let trimmed =
+            whole.get(1..).filter(|_| may_be_trimmed).map(|rest| if rest.is_empty() { b"-" } else { rest });
+        let is_split = sequences().count() == 1;
+        // One inserted base, trimmed, would pass for a SNP of the old record.
+        let is_like_snp = is_split && (reference.len(), whole.len()) == (1, 2);
+        let spellings = match trimmed {
+            Some(_) if sequences().any(|allele| allele.len() != reference.len()) && !is_like_snp => {
+                [trimmed, Some(whole)]
+            }
+            _ => [Some(whole), trimmed],
+        };
+        spellings.into_iter().take(if is_split { 2 } else { 1 }).flatten()
     }
 }
 
@@ -182,6 +198,22 @@ mod tests {
         assert_eq!(annotations(&header, ["A", "G"], "CSQ=T|stop_gained|B|1")[0], ".\t0");
         let info = "CSQ=-|frameshift_variant|B|1,TTTT|missense_variant|B|2";
         assert_eq!(annotations(&header, ["AT", "ATTTT"], info)[0], "B|missense\t0");
+    }
+
+    #[test]
+    fn a_split_record_finds_the_spelling_that_its_old_record_had() {
+        let header = ["CSQ,Description=\"Format: Allele|Consequence|SYMBOL|gnomADe_AF\""];
+        for (alleles, own, other) in [
+            (["A", "AT"], "AT", "T"),
+            (["A", "AT"], "T", "TT"),
+            (["A", "ATT"], "ATT", "G"),
+            (["AT", "A"], "A", "GT"),
+            (["AT", "A"], "-", "A"),
+            (["CA", "CG"], "G", "-"),
+        ] {
+            let info = format!("CSQ={other}|missense_variant|B|0.5,{own}|stop_gained|B|");
+            assert_eq!(annotations(&header, alleles, &info)[0], "B|truncating\t0", "{info}");
+        }
     }
 
     #[test]

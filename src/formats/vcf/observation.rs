@@ -41,6 +41,10 @@ impl Observation {
         Self { dosage, depth, quality }
     }
 
+    pub fn is_carrier(self) -> bool {
+        matches!(self.dosage, 1 | 2)
+    }
+
     /// The same call of the variant's other allele.
     #[inline]
     pub fn flipped(self) -> Self {
