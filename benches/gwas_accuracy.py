@@ -187,17 +187,45 @@ def agricola_p_values(args: argparse.Namespace, cohort: Cohort) -> Iterator[list
         yield [f"{test}, `{adjustment}`", len(ours), f"{max(errors):.1e}", f"{combined:.1e}", verdict]
 
 
-def squared_correlations(args: argparse.Namespace, flags: list[object], target: pd.DataFrame) -> Floats:
-    """Ours and agricola's with `target`, each averaged over traits and chromosomes left out."""
+def both_predictions(
+    args: argparse.Namespace, flags: list[object], traits: pd.DataFrame
+) -> list[list[pd.DataFrame]]:
+    """Ours and then agricola's: a table like `traits` for each chromosome left out."""
     for program in (AGRICOLA, TESSERA):
         run(program, "step1", *flags, "--output", args.work / "fit")
     theirs = pickle.loads((args.work / "fit.pkl").read_bytes())
-    ours = pd.read_parquet(args.work / "fit.loco.parquet").set_index(["phenotype", "IID"])
-    correlations = [
-        [ours.loc[name][left_out].corr(target[name]), np.corrcoef(theirs[left_out][name], target[name])[0, 1]]
-        for name, left_out in itertools.product(target, ours)
+    ours = pd.read_parquet(args.work / "fit.loco.parquet").pivot(index="IID", columns="phenotype")
+    chromosomes = ours.columns.unique(0)
+    return [
+        [ours[left_out].loc[traits.index, traits.columns] for left_out in chromosomes],
+        [theirs[left_out][traits.columns].set_axis(traits.index) for left_out in chromosomes],
     ]
-    return np.asarray(np.square(correlations).mean(axis=0))
+
+
+def squared_correlations(args: argparse.Namespace, flags: list[object], target: pd.DataFrame) -> list[float]:
+    """Ours and agricola's with `target`, each averaged over traits and chromosomes left out."""
+    return [
+        float(np.mean([table.corrwith(target) ** 2 for table in tables]))
+        for tables in both_predictions(args, flags, target)
+    ]
+
+
+def leak_rows(args: argparse.Namespace) -> Iterator[list[object]]:
+    """Noise that is added to a trait cannot be predicted, so the predictions' slope on it is the leak."""
+    cohort = simulate(
+        args, "blocks", "--samples 2000 --chromosomes 10 --variants 10000 --min-maf 0.05 --seed 13"
+    )
+    traits = read_table(cohort.table("qt"))
+    noise = traits * 0 + np.random.default_rng(1).standard_normal(traits.shape)
+    for name, heritable in (("Noise alone", 0), ("Heritable, with noise added", 2 * traits)):
+        deviation = (heritable + noise).std()
+        write_table((heritable + noise) / deviation, cohort.table("noisy"))
+        added = noise / deviation
+        ours, theirs = (
+            np.mean([(table * added).sum() / (added**2).sum() for table in tables])
+            for tables in both_predictions(args, cohort.step1("noisy"), traits)
+        )
+        yield [name, f"{ours:.3f}", f"{theirs:.3f}", judge(f"leak: {name}", abs(ours) < 0.01)]
 
 
 def prediction_accuracy(args: argparse.Namespace) -> Iterator[list[object]]:
@@ -231,6 +259,10 @@ def predictions(args: argparse.Namespace) -> None:
     print_table(["Traits", "Seeds", "Our R²", "agricola's", "Ratio", "Passes"], prediction_accuracy(args))
 
 
+def leak(args: argparse.Namespace) -> None:
+    print_table(["Traits", "Our leak", "agricola's", "Passes"], leak_rows(args))
+
+
 if __name__ == "__main__":
     main(
         __doc__,
@@ -239,5 +271,6 @@ if __name__ == "__main__":
             "real": on_real_genotypes,
             "agricola": against_agricola,
             "predictions": predictions,
+            "leak": leak,
         },
     )

@@ -10,6 +10,7 @@ use tessera::formats::pool::{BASIS_FILE, PRIVATE_FILE, Pool};
 use tessera::formats::psam::Person;
 use tessera::formats::text::Lines;
 use tessera::formats::{ancestry, basis, bed, controls, local, psam, pvar, regenie, summary, table, vcf};
+use tessera::genome::Chromosome;
 use tessera::simd::Simd;
 use tessera::{Error, Result};
 
@@ -55,7 +56,7 @@ fn file(name: &str, data: &[u8]) -> PathBuf {
 }
 
 fn people() -> [Person; 2] {
-    IDS.map(|id| Person { family: "0".into(), id: id.into() })
+    IDS.map(|id| Person::new("0", id))
 }
 
 fn split_file(data: &[u8]) -> (&[u8], &[u8]) {
@@ -115,7 +116,7 @@ fn read_ancestry(data: &[u8]) -> Result<()> {
     let target = ancestry::Target { variants: &variants, people_in_file: 2, indices: &[1, 0], ids: &IDS };
     let (path, names) = (file("ancestry", data), ["A".into(), "B".into()]);
     ancestry::AncestryFile::open(&path)?.first_phases(target, &names)?;
-    let tracts = ancestry::read(&[path], target, &names, &[])?;
+    let tracts = ancestry::read(&[path], target, &names, &[Chromosome::Autosome(1)])?;
     assert!(
         tracts
             .changes

@@ -45,6 +45,7 @@ impl Args {
         // Step 2 is planned first, so that what is wrong with its inputs shows before step 1's long work.
         let plan = self.tests.plan(self.block_size2, self.variant_file2.as_deref(), &cohort, &genotypes)?;
         let mut step2 = plan.step2(&cohort, &genotypes, &mut notes)?;
+        step2.check_ancestry()?;
         let folder = self.tests.results_folder(&step2, &self.inputs)?;
 
         let predictions = {

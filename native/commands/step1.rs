@@ -107,7 +107,7 @@ impl Args {
         let resources = self.model.resources(&self.inputs, staging.path(), runtime);
         let step1 = Step1::new(&cohort, &genotypes, filter, &options, resources, &mut notes)?;
         if let Some(shard) = self.shard {
-            return Ok(step1.run_shard(shard, &mut notes)?);
+            return Ok(step1.run_shard(shard)?);
         }
         let predictions = step1.run(&mut notes)?;
         let file = File::create(path).with_context(|| unwritable(&destination))?;

@@ -49,7 +49,7 @@ pub fn write(
     traits: &[Predictions],
     trait_type: &str,
 ) -> Result<(), ParquetError> {
-    let needs_families = !Roster::new(people).has_unique_ids();
+    let needs_families = people.iter().any(|person| person.has_namesake);
     let chromosomes: Vec<String> =
         traits[0].without.iter().map(|(chromosome, _)| chromosome.to_string()).collect();
     let columns = (needs_families.then_some(("FID", Kind::Text)).into_iter())
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn predictions_follow_people_and_an_unseen_chromosome_gets_the_whole_genome() {
         let people = [("f", "007"), ("g", "007"), ("f", "7")]
-            .map(|(family, id)| Person { family: family.into(), id: id.into() });
+            .map(|(family, id)| Person { has_namesake: id == "007", ..Person::new(family, id) });
         let shares = [[1.0, 2.0, 3.0], [10.0, 20.0, 30.0], [100.0, 200.0, 300.0]];
         let without = (0..3).map(|left_out| {
             let values = (0..3).map(|person| {

@@ -11,6 +11,14 @@ pub struct Person {
     /// `0` where the file has no family IDs.
     pub family: String,
     pub id: String,
+    /// Whether someone else in the file has this IID, so that only the FID tells who is meant.
+    pub has_namesake: bool,
+}
+
+impl Person {
+    pub fn new(family: &str, id: &str) -> Self {
+        Self { family: family.to_owned(), id: id.to_owned(), has_namesake: false }
+    }
 }
 
 pub fn read(mut lines: Lines) -> Result<Vec<Person>> {
@@ -31,7 +39,7 @@ pub fn read(mut lines: Lines) -> Result<Vec<Person>> {
             return Err(line.error(format!("expected {columns} columns, found {}", fields.len())));
         }
         let (family, id) = if has_family { (fields[0], fields[1]) } else { ("0", fields[0]) };
-        let person = Person { family: family.to_owned(), id: id.to_owned() };
+        let person = Person::new(family, id);
         if !seen.insert(person.clone()) {
             return Err(line.error(format!("{} is listed twice", quoted(id))));
         }
@@ -39,6 +47,10 @@ pub fn read(mut lines: Lines) -> Result<Vec<Person>> {
     }
     if people.is_empty() {
         return Err(lines.error("lists no people"));
+    }
+    let namesakes = Roster::new(&people).next_with_id.into_iter().zip(0..);
+    for person in namesakes.filter_map(|(other, own)| Some([other?, own])).flatten() {
+        people[person].has_namesake = true;
     }
     Ok(people)
 }
@@ -66,10 +78,6 @@ impl<'a> Roster<'a> {
         Self { people, next_with_id: next_with_id.collect(), first_with_id }
     }
 
-    pub fn has_unique_ids(&self) -> bool {
-        self.first_with_id.len() == self.people.len()
-    }
-
     /// Each person's row, given each row's number, FID and IID.
     pub fn join<'b>(
         &self,
@@ -85,7 +93,7 @@ impl<'a> Roster<'a> {
             let (person, agrees) =
                 match namesakes.find(|&person| Some(&*self.people[person].family) == family) {
                     Some(person) => (person, true),
-                    None if self.next_with_id[first].is_none() => (first, false),
+                    None if !self.people[first].has_namesake => (first, false),
                     None if family.is_none() => return Err(ambiguous()),
                     None => continue,
                 };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::loco::Predictions;
-use super::psam::{Person, Roster};
+use super::psam::Person;
 use super::text::{Lines, quoted};
 use crate::Result;
 use crate::genome::Chromosome;
@@ -38,13 +38,12 @@ fn read_loco(mut lines: Lines, people: &[Person]) -> Result<Vec<(Chromosome, Vec
         return Err(header.error("two people have the same FID_IID"));
     }
     // IDs may hold underscores, so keys are built and never split. Without a family, tables have 0 or the IID.
-    let has_unique_ids = Roster::new(people).has_unique_ids();
-    let column = |Person { family, id }: &Person| {
+    let column = |Person { family, id, has_namesake }: &Person| {
         let find = |family: &str| by_key.get(format!("{family}_{id}").as_str()).copied();
-        find(family).or_else(|| find(id).or(find("0")).filter(|_| has_unique_ids))
+        find(family).or_else(|| find(id).or(find("0")).filter(|_| !has_namesake))
     };
     let (columns, width): (Vec<Option<usize>>, _) = (people.iter().map(column).collect(), keys.len());
-    if let Some(Person { family, id }) = people.first().filter(|_| columns.iter().all(Option::is_none)) {
+    if let Some(Person { family, id, .. }) = people.first().filter(|_| columns.iter().all(Option::is_none)) {
         let (sought, found) = (quoted(&format!("{family}_{id}")).to_string(), &keys[..keys.len().min(3)]);
         return Err(header.error(format!("its FID_IID, such as {found:?}, fit nobody's, such as {sought}")));
     }
@@ -83,7 +82,7 @@ mod tests {
     #[test]
     fn people_are_found_by_their_joined_ids() {
         let people = [("a_b", "c"), ("0", "s_1"), ("f", "absent"), ("g", "t")]
-            .map(|(family, id)| Person { family: family.into(), id: id.into() });
+            .map(|(family, id)| Person::new(family, id));
         let rows: String =
             (1..=23).map(|chromosome| format!("{chromosome} {chromosome}.5 NA -1 2 \n")).collect();
         let text = format!("FID_IID a_b_c other_x s_1_s_1 0_t \n{rows}");

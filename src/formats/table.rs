@@ -122,7 +122,10 @@ impl Table {
         });
         let (found, expected) = (self.cell_ends.len() - first_cell, self.names.len());
         let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        if filled == 0 || (row.starts_with('#') && found != expected) {
+        // A spreadsheet's #N/A is no comment.
+        if filled == 0
+            || row.starts_with('#') && !is_missing(&self.text[text_start..self.cell_ends[first_cell]])
+        {
             self.text.truncate(text_start);
             self.cell_ends.truncate(first_cell);
             return Ok(());

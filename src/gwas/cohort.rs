@@ -245,6 +245,7 @@ fn listed(roster: &Roster, entries: &[String], notes: &mut Notes) -> Result<Vec<
     let header = rows.next_if(|row| row.iter().any(|name| name.trim_start_matches('#') == "IID"));
     let starts_with_id = header.is_some_and(|names| names[0].ends_with("IID"));
     let ids = rows.filter_map(|row| match row[..] {
+        [first, ..] if first.starts_with('#') => None,
         [family, id, ..] if !starts_with_id => Some((Some(family), id)),
         _ => Some((None, *row.first()?)),
     });

@@ -3,7 +3,7 @@
 use tessera::genome::{Calls, bits};
 use tessera::simulate::admixed::table;
 
-use crate::admixed::{BINARY, SMALL, Study, assert_same};
+use crate::admixed::{BINARY, INPUTS, QUANTITATIVE, SMALL, Study, assert_same};
 
 /// A row per variant of `chromosome`, with people in reverse and the codes of ancestries 0 and 2 exchanged.
 fn by_position(
@@ -57,6 +57,8 @@ fn msp_and_flare_files_equal_the_lanc_and_bring_their_names() {
     assert!(study.folder.read("out/_report/report.html").contains("up to 7 bases away: 2"));
 
     study.step2("--lanc 1.msp").fails(1, "1.msp: has no ancestry for chromosome 2");
+    let log = study.folder.tessera(&format!("all-steps {INPUTS} {QUANTITATIVE} --lanc 1.msp --outdir late"));
+    assert!(!log.stderr.contains("Step 1") && log.stderr.contains("no ancestry for chromosome 2"));
     study.folder.write("flare.vcf", flare.replace("\tp17\t", "\tother\t"));
     study.step2("--lanc flare.vcf").fails(1, "flare.vcf: has no ancestry for \"p17\"");
 }
@@ -318,6 +320,21 @@ fn lists_of_people_are_read_as_they_are_saved_and_no_variant_is_used_twice() {
     let expected = run("", |person| format!("p{person}\n"));
     assert_eq!(run("FID,IID\n", |person| format!("\"f\",\"p{person}\"\n")), expected);
     assert_eq!(run("#IID\tSEX\n", |person| format!("p{person}\t1\n")), expected);
+    let commented =
+        String::from_iter((300..400).map(|person| format!("{}f p{person}\n", ["#", "# "][person % 2])));
+    assert_eq!(run(&commented, |person| format!("f p{person}\n")), expected);
+    let row = |(row, line): (usize, &str)| {
+        format!(
+            "{}\t{line}\n",
+            match row {
+                0 => "FID",
+                1..=300 => "f",
+                _ => "#f",
+            }
+        )
+    };
+    study.folder.write("qt.tsv", String::from_iter(study.folder.read("qt.tsv").lines().enumerate().map(row)));
+    assert_eq!(study.results(""), expected);
     study.step2("--plink c --plink ./c --lanc c.lanc --lanc c.lanc").fails(1, "is also in c.pvar");
 }
 
@@ -335,4 +352,24 @@ fn codes_for_missing_are_ambiguous_among_levels_too() {
         add_covariate(&study, "site", |person| ["a", "b", code, "a"][person % 4].to_owned());
         assert_eq!(study.results("--minus-nine missing"), expected);
     }
+}
+
+#[test]
+fn a_hole_in_the_ancestry_is_reported_where_it_is_tested() {
+    let study = Study::new(SMALL);
+    let header = String::from_iter((0..SMALL.people).map(|person| format!("\tp{person}.0\tp{person}.1")));
+    let mut text =
+        format!("#Subpopulation order/codes: A=0\n#chm\tspos\tepos\tsgpos\tegpos\tn snps{header}\n");
+    for window in ["1\t1\t2", "1\t900000000\t900000001", "2\t1\t900000001"] {
+        text += &format!("{window}\t0\t0\t1{}\n", "\t0\t0".repeat(SMALL.people));
+    }
+    study.folder.write("hole.msp", text);
+    let warns = |chromosome: u8| {
+        study
+            .step2(&format!("--lanc hole.msp --chrom {chromosome}"))
+            .succeeds()
+            .stderr
+            .contains("too far to trust")
+    };
+    assert_eq!([1, 2].map(warns), [true, false]);
 }

@@ -229,14 +229,21 @@ fn saddlepoints_follow_the_exact_tail_and_a_separated_wald_fit_is_marked() {
 }
 
 #[test]
-fn imputing_equals_filling_in_the_mean() {
+fn imputing_tests_as_filling_in_the_mean_does_but_keeps_the_effects_size() {
     let mut study = Study::new(SMALL);
     let imputed = study.results("--impute");
     let known: Vec<f64> = study.quantitative[1].iter().copied().filter(|value| !value.is_nan()).collect();
     let mean = known.iter().sum::<f64>() / known.len() as f64;
     study.quantitative[1].iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = mean);
     study.save();
-    assert_same(&imputed, &study.results(""), "", 1e-5);
+    let filled = study.results("");
+    assert_same(&imputed, &filled, "LOG10P", 1e-5);
+    let [imputed, filled] = [&imputed, &filled].map(|rows| &rows[rows.len() - 2]);
+    assert_eq!(number(imputed, "N"), known.len() as f64);
+    for column in ["BETA_HOM", "SE_HOM"] {
+        let share = known.len() as f64 / SMALL.people as f64;
+        assert_close(number(imputed, column) * share, number(filled, column), 1e-5, column);
+    }
     study.step2(&format!("{BINARY} --impute")).fails(1, "quantitative traits only");
 }
 

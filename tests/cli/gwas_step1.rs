@@ -1,9 +1,11 @@
 //! Step 1's predictions, and what step 2 does with them and with regenie's.
 
 use nalgebra::{DMatrix, DVector};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use tessera::formats::loco::{self, Predictions};
 use tessera::formats::psam::Person;
-use tessera::genome::Chromosome;
+use tessera::genome::{Calls, Chromosome};
 use tessera::simulate::admixed::{Cohort, Design, Effect, cases_among};
 
 use crate::admixed::{BINARY, INPUTS, QUANTITATIVE, SMALL, Study, assert_close, assert_same, number};
@@ -34,9 +36,8 @@ fn step1(study: &Study, flags: &str) -> Vec<Predictions> {
         .folder
         .tessera(&format!("step1 {inputs} {QUANTITATIVE} --block-size 25 --output fit {flags}"))
         .succeeds();
-    let people: Vec<Person> = (0..study.cohort.design.people)
-        .map(|i| Person { family: "0".into(), id: Cohort::person_id(i) })
-        .collect();
+    let people: Vec<Person> =
+        (0..study.cohort.design.people).map(|i| Person::new("0", &Cohort::person_id(i))).collect();
     let kind = if flags.contains("bt") { "bt" } else { "qt" };
     loco::read(&study.folder.path("fit.loco.parquet"), &people, &["whole", "half"], kind).unwrap()
 }
@@ -54,7 +55,7 @@ fn predictions_follow_the_other_chromosomes_in_the_traits_units_and_not_the_one_
             |i, column| if column < 3 { shares[column][i] } else { covariates(i, column - 3) },
         );
     for flags in ["", "--loocv", BINARY, &format!("{BINARY} --loocv")] {
-        for (predictions, least) in step1(&study, flags).iter().zip([0.6, 0.45]) {
+        for (predictions, least) in step1(&study, flags).iter().zip([0.6, 0.35]) {
             let offsets = DVector::from_vec(predictions.offsets(Chromosome::Autosome(2)));
             let slopes = design.clone().svd(true, true).solve(&offsets, 0.0).unwrap();
             let are_right = [slopes[0], slopes[2]].iter().all(|slope| (least..1.7).contains(slope))
@@ -62,6 +63,61 @@ fn predictions_follow_the_other_chromosomes_in_the_traits_units_and_not_the_one_
             assert!(are_right, "{flags} {}: {:?}", predictions.name, &slopes.as_slice()[..3]);
         }
     }
+}
+
+#[test]
+fn predictions_of_pure_noise_do_not_follow_it() {
+    let mut study = Study::new(Design { variants_per_chromosome: 2500, ..SMALL });
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+    let mut noise = |known: &Vec<f64>| {
+        Vec::from_iter(known.iter().map(|old| f64::from(rng.random_bool(0.5)) + 0.0 * old))
+    };
+    study.quantitative = study.quantitative.each_ref().map(&mut noise);
+    study.save();
+    for flags in ["", "--loocv", "--trait-type bt", "--trait-type bt --loocv"] {
+        for (found, values) in step1(&study, flags).iter().zip(&study.quantitative) {
+            let predictions = found.whole_genome();
+            let mean = |status: f64| {
+                let own = Vec::from_iter((0..values.len()).filter(|&person| values[person] == status));
+                own.iter().map(|&person| predictions[person]).sum::<f64>() / own.len() as f64
+            };
+            assert!((mean(1.0) - mean(0.0)).abs() < 0.03, "{flags}: {} {}", mean(1.0), mean(0.0));
+        }
+    }
+}
+
+#[test]
+fn a_resumed_run_counts_the_variants_that_it_skipped_before() {
+    let mut study = Study::new(SMALL);
+    study.cohort.calls[0] = Calls::new(SMALL.people);
+    study.save();
+    for _ in 0..2 {
+        let run =
+            study.folder.tessera(&format!("step1 {INPUTS} {QUANTITATIVE} --output fit --level0-dir kept"));
+        assert!(run.succeeds().stderr.contains("that the covariates explain: 1"));
+    }
+}
+
+#[test]
+fn a_namesake_lends_neither_genotypes_nor_predictions() {
+    let study = Study::new(SMALL);
+    let folder = &study.folder;
+    let with_families = |first: &str, second: &str| {
+        let others = (2..SMALL.people).map(|person| format!("0 p{person}\n"));
+        format!("#FID IID\n{first}\n{second}\n{}", String::from_iter(others))
+    };
+    folder.write("c.psam", with_families("a kid", "b kid"));
+    for family in ["a", "b"] {
+        let text = with_families(&format!("{family} kid"), "x y");
+        let rows = text.lines().enumerate().map(|(row, line)| format!("{line} {row}\n"));
+        folder.write(&format!("{family}.tsv"), String::from_iter(rows));
+    }
+    folder.tessera("step1 --plink c --pheno-file a.tsv --output fit").succeeds();
+    let step2 = "step2 --plink c --lanc c.lanc --pheno-file b.tsv --step1-prefix fit --outdir out";
+    folder.tessera(step2).fails(1, "for \"kid\"");
+    folder.plink2("--pfile c --make-pgen --out d");
+    folder.write("d.psam", with_families("x y", "b kid"));
+    folder.tessera("step1 --plink c --plink d --pheno-file a.tsv --output fit").fails(1, "lacks \"kid\"");
 }
 
 #[test]

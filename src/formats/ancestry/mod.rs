@@ -49,12 +49,12 @@ impl Change {
 pub struct Tracts {
     /// In order of variant.
     pub changes: Vec<Change>,
-    pub beyond_ends: BeyondEnds,
+    pub uncovered: Uncovered,
 }
 
-/// Variants before a chromosome's first window or after its last, which take that window's ancestry.
+/// Variants beyond a chromosome's windows or in a hole between them, which take the nearest one's ancestry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct BeyondEnds {
+pub struct Uncovered {
     pub variants: usize,
     pub farthest_bases: u32,
 }
@@ -148,7 +148,13 @@ impl AncestryFile {
     }
 
     /// Adds this file's changes, coded by position in `names`. Returns the chromosomes that it covers.
-    fn read_into(mut self, target: Target, names: &[String], tracts: &mut Tracts) -> Result<Vec<Chromosome>> {
+    fn read_into(
+        mut self,
+        target: Target,
+        names: &[String],
+        needed: &[Chromosome],
+        tracts: &mut Tracts,
+    ) -> Result<Vec<Chromosome>> {
         self.check(target, names)?;
         let (header, parse): (_, windows::Parser) = match &self.format {
             Format::Lanc { .. } => {
@@ -159,7 +165,7 @@ impl AncestryFile {
             Format::Flare(header) => (header, flare::parse_marker),
         };
         let join = windows::Join::new(self.lines.file(), header, target, names)?;
-        windows::read(&mut self.lines, parse, &join, target.variants, tracts)
+        windows::read(&mut self.lines, parse, &join, target.variants, needed, tracts)
     }
 }
 
@@ -167,7 +173,7 @@ impl AncestryFile {
 pub fn read(paths: &[PathBuf], target: Target, names: &[String], needed: &[Chromosome]) -> Result<Tracts> {
     let (mut tracts, mut covered) = (Tracts::default(), Vec::new());
     for path in paths {
-        for chromosome in AncestryFile::open(path)?.read_into(target, names, &mut tracts)? {
+        for chromosome in AncestryFile::open(path)?.read_into(target, names, needed, &mut tracts)? {
             if covered.contains(&chromosome) {
                 let cause = format!("covers chromosome {chromosome}, as an earlier ancestry file does");
                 return Err(Error::in_file(path.display(), cause));
@@ -176,8 +182,9 @@ pub fn read(paths: &[PathBuf], target: Target, names: &[String], needed: &[Chrom
         }
     }
     if let Some((absent, path)) = needed.iter().find(|needed| !covered.contains(needed)).zip(paths.last()) {
+        let others = if paths.len() > 1 { ", nor have the files before it" } else { "" };
         let cause = format!(
-            "has no ancestry for chromosome {absent}; give its file, in the order of --plink, or choose one with --chrom"
+            "has no ancestry for chromosome {absent}{others}; give its file, in the order of --plink, or choose one with --chrom"
         );
         return Err(Error::in_file(path.display(), cause));
     }

@@ -3,20 +3,25 @@ use super::*;
 const POSITIONS: [u32; 6] = [900, 1000, 1500, 1501, 2000, 2300];
 
 /// Each variant's pairs for the people `b.1` and `a`, who are second and first in the genotype file.
-fn expand(text: &'static str) -> Result<(Vec<String>, BeyondEnds)> {
+fn expand(text: &'static str) -> Result<(Vec<String>, Uncovered)> {
     let bim: String = POSITIONS.iter().map(|position| format!("1 . 0 {position} G A\n")).collect();
     let variants = Variants::read(Lines::new("x.bim", bim.as_bytes()))?;
     let target = Target { variants: &variants, people_in_file: 2, indices: &[1, 0], ids: &["b.1", "a"] };
     let mut tracts = Tracts::default();
     let names = ["EUR", "AFR"].map(String::from);
-    AncestryFile::new(Lines::new("f", text.as_bytes()))?.read_into(target, &names, &mut tracts)?;
+    AncestryFile::new(Lines::new("f", text.as_bytes()))?.read_into(
+        target,
+        &names,
+        &[Chromosome::Autosome(1)],
+        &mut tracts,
+    )?;
     tracts.changes.sort();
     let at = |variant, person| {
         let [first, second] =
             tracts.changes.iter().rfind(|c| c.person() == person && c.variant() <= variant).unwrap().pair();
         format!("{first}{second}")
     };
-    Ok(((0..6).map(|variant| format!("{} {}", at(variant, 0), at(variant, 1))).collect(), tracts.beyond_ends))
+    Ok(((0..6).map(|variant| format!("{} {}", at(variant, 0), at(variant, 1))).collect(), tracts.uncovered))
 }
 
 const SWITCH_AFTER_MIDPOINT: [&str; 6] = ["11 01", "11 01", "11 01", "10 01", "10 01", "10 01"];
@@ -28,14 +33,14 @@ fn lanc_stops_are_exclusive() {
 
 #[test]
 fn flare_markers_meet_at_the_midpoint_and_codes_follow_names() {
-    let (pairs, beyond_ends) = expand(
+    let (pairs, uncovered) = expand(
         "##fileformat=VCFv4.2\n##ANCESTRY=<AFR=0,EUR=1>\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\ta\tb.1\n\
          chr1\t1000\t.\tA\tG\t.\t.\t.\tGT:AN1:AN2\t0|1:1:0\t0|0:0:0\n\
          chr1\t2000\t.\tA\tG\t.\t.\t.\tGT:AN1:AN2:ANP1\t0|1:1:0:0,1\t0|0:0:1:1,0\n",
     )
     .unwrap();
     assert_eq!(pairs, SWITCH_AFTER_MIDPOINT);
-    assert_eq!(beyond_ends, BeyondEnds { variants: 2, farthest_bases: 300 });
+    assert_eq!(uncovered, Uncovered { variants: 2, farthest_bases: 300 });
 }
 
 #[test]
@@ -47,7 +52,7 @@ fn rfmix_windows_give_a_shared_position_to_the_later_one_and_gnomix_windows_keep
     for text in [rfmix, gnomix] {
         assert_eq!(
             expand(text).unwrap(),
-            (SWITCH_AFTER_MIDPOINT.map(String::from).to_vec(), BeyondEnds::default())
+            (SWITCH_AFTER_MIDPOINT.map(String::from).to_vec(), Uncovered::default())
         );
     }
 }

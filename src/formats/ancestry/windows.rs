@@ -9,6 +9,9 @@ use crate::formats::text::{Line, Lines, quoted};
 use crate::genome::Chromosome;
 use crate::{Error, Result};
 
+/// A variant farther than this from any marker lies in a hole, and not just between two markers.
+const HOLE_BASES: u32 = 1_000_000;
+
 #[derive(Clone, Copy)]
 pub(super) struct Window {
     chromosome: Chromosome,
@@ -93,23 +96,23 @@ impl Join {
 struct Walk<'a> {
     variants: &'a Variants,
     remaining: Range<usize>,
+    /// Where the first window starts.
+    first: u32,
     window: Window,
     /// The file's pairs as of the last variant taken; empty before the first.
     written: Vec<Pair>,
 }
 
 impl<'a> Walk<'a> {
-    fn start(line: Line, variants: &'a Variants, window: Window, tracts: &mut Tracts) -> Result<Self> {
+    fn start(line: Line, variants: &'a Variants, window: Window, is_needed: bool) -> Result<Self> {
         let remaining = variants.sorted_range(window.chromosome).ok_or_else(|| {
             let chromosome = window.chromosome;
             line.error(format!(
                 "the genotypes of chromosome {chromosome} are not sorted; use plink2 --sort-vars"
             ))
         })?;
-        for variant in remaining.clone().take_while(|&variant| variants.position(variant) < window.first) {
-            tracts.beyond_ends.add(window.first - variants.position(variant));
-        }
-        Ok(Self { variants, remaining, window, written: Vec::new() })
+        let remaining = if is_needed { remaining } else { 0..0 };
+        Ok(Self { variants, remaining, first: window.first, window, written: Vec::new() })
     }
 
     /// Gives the current window, whose ancestries are `pairs`, the variants that `next` does not claim.
@@ -119,8 +122,10 @@ impl<'a> Walk<'a> {
             self.remaining.clone().next().map(|variant| self.variants.position(variant))
             && !next.is_some_and(|next| next.claims(self.window, position))
         {
-            if next.is_none() && position > self.window.last {
-                tracts.beyond_ends.add(position - self.window.last);
+            let Window { first, last, .. } = self.window;
+            let distance = position.abs_diff(position.clamp(first, last));
+            if position < self.first || next.is_none() && position > last || distance > HOLE_BASES {
+                tracts.uncovered.add(distance);
             }
             self.remaining.start += 1;
         }
@@ -137,19 +142,20 @@ impl<'a> Walk<'a> {
     }
 }
 
-impl super::BeyondEnds {
+impl super::Uncovered {
     fn add(&mut self, distance: u32) {
         self.variants += 1;
         self.farthest_bases = self.farthest_bases.max(distance);
     }
 }
 
-/// Returns the autosomes that the file covers.
+/// Adds the changes on the `needed` chromosomes. Returns the autosomes that the file covers.
 pub(super) fn read(
     lines: &mut Lines,
     parse: Parser,
     join: &Join,
     variants: &Variants,
+    needed: &[Chromosome],
     tracts: &mut Tracts,
 ) -> Result<Vec<Chromosome>> {
     let (mut covered, mut walk) = (Vec::new(), None::<Walk>);
@@ -174,7 +180,7 @@ pub(super) fn read(
         }
         if is_new_chromosome {
             covered.push(window.chromosome);
-            walk = Some(Walk::start(line, variants, window, tracts)?);
+            walk = Some(Walk::start(line, variants, window, needed.contains(&window.chromosome))?);
         }
         std::mem::swap(&mut current, &mut next);
     }

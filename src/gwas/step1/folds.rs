@@ -25,7 +25,7 @@ impl Folds {
         strata.sort_by_cached_key(|each| (each.cases().min(each.people() - each.cases()), &each.name));
         let mut dealt: Vec<usize> = (0..cohort.people.len()).collect();
         dealt.sort_by_cached_key(|&person| {
-            let Person { family, id } = &cohort.people[person];
+            let Person { family, id, .. } = &cohort.people[person];
             let statuses: Vec<bool> = strata.iter().map(|each| each.values[person] != 1.0).collect();
             (statuses, Sha256::new_with_prefix(seed.to_le_bytes()).chain_update(id).finalize(), family)
         });

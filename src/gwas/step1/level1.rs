@@ -2,6 +2,11 @@
 //!
 //! The models of all folds are fitted side by side, by Newton's method with one set of weights for all their
 //! Hessians. That changes how fast they converge and not where, and a Hessian costs as much as many steps.
+//!
+//! Leaving a person out of this level is not enough, since the others' predictors were fitted to their trait.
+//! Level 0 is nearly symmetric in any two people, so that adds to the scores what the person's own row would:
+//! their predictors x times their trait r, less the covariates. Their prediction then holds r·x'H⁻¹x, which
+//! would shrink every effect in step 2 and favour weak penalties. It is taken out.
 
 use std::ops::Range;
 
@@ -36,6 +41,8 @@ pub(super) struct Problem<'a> {
 /// A column or entry per model.
 struct Models {
     held_out: Vec<Range<usize>>,
+    /// Each person's trait less what the covariates predict.
+    unexplained: Vec<f32>,
     coefficients: Mat<f32>,
     residuals: Mat<f32>,
     weights: Mat<f32>,
@@ -49,7 +56,10 @@ impl Problem<'_> {
     pub fn fit(&self, penalties: &[f32]) -> Option<Mat<f32>> {
         let (people, predictors) = self.predictors.shape();
         let held_out = self.folds.map_or(vec![Range::default()], |folds| folds.to_vec());
+        let mut unexplained = vec![0.0; people];
+        self.evaluate(&vec![0.0; people], 0..people, &mut unexplained, &mut vec![0.0; people]);
         let mut models = Models {
+            unexplained,
             coefficients: Mat::zeros(predictors, held_out.len()),
             residuals: Mat::zeros(people, held_out.len()),
             weights: Mat::zeros(people, held_out.len()),
@@ -252,7 +262,31 @@ impl Problem<'_> {
                     .for_each(|(share, value)| *share += coefficient * value);
             }
         }
-        (self.folds.is_some() || self.leave_each_out(models, penalty, &mut shares)).then_some(shares)
+        if self.folds.is_none() {
+            return self.leave_each_out(models, penalty, &mut shares).then_some(shares);
+        }
+        self.remove_leak(models, penalty, &mut shares);
+        Some(shares)
+    }
+
+    /// Each person's own x'H⁻¹x would cost more than the fit, so all of a fold take the mean, which follows from
+    /// the model's degrees of freedom.
+    fn remove_leak(&self, models: &Models, penalty: f32, shares: &mut Mat<f32>) {
+        for (model, held_out) in models.held_out.iter().enumerate() {
+            let mut degrees = vec![0.0; shares.ncols()];
+            for (inverse, &group) in models.ridges[model].inverse_diagonal().iter().zip(self.groups) {
+                degrees[group] += 1.0 - penalty * inverse;
+            }
+            let weights = models.weights.col(model);
+            let trained = weights.iter().filter(|&&weight| weight > 0.0).count() as f32;
+            // People outside a fit lie farther from it than those inside.
+            let weight = weights.sum() * (1.0 - degrees.iter().sum::<f32>() / trained);
+            for (group, degrees) in degrees.into_iter().enumerate() {
+                for person in held_out.clone() {
+                    shares[(person, group)] -= models.unexplained[person] * degrees / weight;
+                }
+            }
+        }
     }
 
     /// Without person i the coefficients fall by H⁻¹x·r/(1 - w·x'H⁻¹x): exactly for a quantitative trait, and
@@ -276,8 +310,8 @@ impl Problem<'_> {
                     .for_each(|(distance, (a, b))| *distance += a * b);
             }
             for (person, distances) in (start..).zip(distances.row_iter()) {
-                let pull =
-                    models.residuals[(person, 0)] / (1.0 - models.weights[(person, 0)] * distances.sum());
+                let pull = (models.residuals[(person, 0)] + models.unexplained[person])
+                    / (1.0 - models.weights[(person, 0)] * distances.sum());
                 distances
                     .iter()
                     .enumerate()
@@ -299,26 +333,37 @@ mod tests {
     const PEOPLE: usize = 200;
     const PENALTY: f32 = 6.0;
 
-    /// Textbook Newton iterations on the people that `is_used` picks.
-    fn plain_fit(x: &DMatrix<f64>, problem: &Problem, is_used: impl Fn(usize) -> bool) -> DVector<f64> {
-        let mut beta = DVector::zeros(x.ncols());
+    fn mean(problem: &Problem, linear: f64) -> f64 {
+        if problem.is_binary { 1.0 / (1.0 + (-linear).exp()) } else { linear }
+    }
+
+    /// Textbook Newton iterations on the people that `is_used` picks. Also the inverse Hessian, and the weights.
+    fn plain_fit(
+        x: &DMatrix<f64>,
+        problem: &Problem,
+        is_used: impl Fn(usize) -> bool,
+    ) -> (DVector<f64>, DMatrix<f64>, Vec<f64>) {
+        let (mut beta, mut inverse, mut weights) =
+            (DVector::zeros(x.ncols()), DMatrix::zeros(0, 0), vec![0.0; PEOPLE]);
         for _ in 0..8 {
             let (mut hessian, mut gradient) =
                 (DMatrix::identity(6, 6) * f64::from(PENALTY), -&beta * f64::from(PENALTY));
             for person in (0..PEOPLE).filter(|&person| is_used(person) && !problem.outcome[person].is_nan()) {
                 let (row, linear) =
                     (x.row(person).transpose(), problem.offset[person] + (x.row(person) * &beta)[0]);
-                let mean = if problem.is_binary { 1.0 / (1.0 + (-linear).exp()) } else { linear };
-                hessian += &row * row.transpose() * if problem.is_binary { mean * (1.0 - mean) } else { 1.0 };
+                let mean = mean(problem, linear);
+                weights[person] = if problem.is_binary { mean * (1.0 - mean) } else { 1.0 };
+                hessian += &row * row.transpose() * weights[person];
                 gradient += row * (problem.outcome[person] - mean);
             }
-            beta += hessian.cholesky().unwrap().solve(&gradient);
+            inverse = hessian.try_inverse().unwrap();
+            beta += &inverse * gradient;
         }
-        beta
+        (beta, inverse, weights)
     }
 
     #[test]
-    fn held_out_predictions_equal_those_of_a_plain_refit() {
+    fn held_out_predictions_equal_those_of_a_plain_refit_less_the_leak() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
         let x = DMatrix::from_fn(PEOPLE, 6, |_, _| f64::from(rng.random_range(-2.0f32..2.0)));
         let predictors = Mat::from_fn(PEOPLE, 6, |person, column| x[(person, column)] as f32);
@@ -347,10 +392,20 @@ mod tests {
             };
             let shares = problem.fit(&[1e6, PENALTY]).unwrap();
             for person in (0..PEOPLE).step_by(7) {
-                let beta = plain_fit(&x, &problem, |other| {
+                let (beta, inverse, weights) = plain_fit(&x, &problem, |other| {
                     if folds.is_some() { other / 40 != person / 40 } else { other != person }
                 });
-                let expected = (x.view((person, 3), (1, 3)) * beta.rows(3, 3))[0];
+                let terms = (&x * inverse).component_mul(&x);
+                let distance = if folds.is_some() {
+                    let degrees = terms.tr_mul(&DVector::from_column_slice(&weights));
+                    let trained = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
+                    degrees.rows(3, 3).sum() / weights.iter().sum::<f64>() / (1.0 - degrees.sum() / trained)
+                } else {
+                    terms.view((person, 3), (1, 3)).sum()
+                };
+                let leak = distance * (outcome[person] - mean(&problem, offset[person]));
+                let expected = (x.view((person, 3), (1, 3)) * beta.rows(3, 3))[0]
+                    - if leak.is_nan() { 0.0 } else { leak };
                 assert!(
                     (f64::from(shares[(person, 1)]) - expected).abs() < tolerance,
                     "{is_binary} {folds:?} {person}"

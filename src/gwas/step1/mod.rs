@@ -121,16 +121,20 @@ impl<'a> Step1<'a> {
     }
 
     /// Does one shard's share of level 0, into the level 0 folder.
-    pub fn run_shard(&self, shard: Shard, notes: &mut Notes) -> Result<()> {
+    pub fn run_shard(&self, shard: Shard) -> Result<()> {
         let blocks = self.blocks();
-        self.run_level0(&blocks, &self.budget(blocks.len())?, Some(shard), notes).map(drop)
+        self.run_level0(&blocks, &self.budget(blocks.len())?, Some(shard)).map(drop)
     }
 
     /// The predictions of each trait, in its units or in log odds.
     pub fn run(&self, notes: &mut Notes) -> Result<Vec<Predictions>> {
         let blocks = self.blocks();
         let budget = self.budget(blocks.len())?;
-        let store = self.run_level0(&blocks, &budget, None, notes)?;
+        let store = self.run_level0(&blocks, &budget, None)?;
+        notes.skipped(
+            (0..blocks.len()).map(|block| store.unused(block)).sum::<Result<_>>()?,
+            "variants in step 1 that do not vary, or that the covariates explain",
+        );
 
         let (traits, penalties) = (&self.cohort.traits, self.options.heritabilities.len());
         self.resources.progress.begin("Step 1, level 1", traits.len() as u64);
@@ -216,13 +220,7 @@ impl<'a> Step1<'a> {
         Ok(Budget { level0_threads, level1_threads, is_in_memory })
     }
 
-    fn run_level0(
-        &self,
-        blocks: &[BlockPlan],
-        budget: &Budget,
-        shard: Option<Shard>,
-        notes: &mut Notes,
-    ) -> Result<Store> {
+    fn run_level0(&self, blocks: &[BlockPlan], budget: &Budget, shard: Option<Shard>) -> Result<Store> {
         let store = match self.resources.level0_folder {
             Some(folder) => Store::kept(folder.join(format!("level0-{}", self.fingerprint()?)))?,
             None if budget.is_in_memory => Store::in_memory(blocks.len()),
@@ -245,18 +243,13 @@ impl<'a> Step1<'a> {
             self.resources.simd,
         );
         self.resources.progress.begin("Step 1, level 0", remaining.len() as u64);
-        let uninformative =
-            in_turn(budget.level0_threads, remaining.len(), Default::default, |scratch, index| {
-                let block = &blocks[remaining[index]];
-                let (predictors, uninformative) = level0.fit(block.file, block.sites, scratch)?;
-                store.save(remaining[index], predictors)?;
-                self.resources.progress.advance(1);
-                Ok(uninformative)
-            })?;
-        notes.skipped(
-            uninformative.iter().sum(),
-            "variants in step 1 that do not vary, or that the covariates explain",
-        );
+        in_turn(budget.level0_threads, remaining.len(), Default::default, |scratch, index| {
+            let block = &blocks[remaining[index]];
+            let (predictors, unused) = level0.fit(block.file, block.sites, scratch)?;
+            store.save(remaining[index], predictors, unused)?;
+            self.resources.progress.advance(1);
+            Ok(())
+        })?;
         Ok(store)
     }
 

@@ -4,6 +4,7 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 /// Sums in single precision are off by about 1e-7 of the diagonal. A ridge of at least this share keeps a
@@ -98,6 +99,12 @@ impl Ridge {
             Default::default(),
         )
         .is_ok()
+    }
+
+    pub fn inverse_diagonal(&self) -> Vec<f32> {
+        let mut inverse = Mat::zeros(self.0.nrows(), self.0.ncols());
+        invert_lower_triangular(inverse.as_mut(), self.0.as_ref(), Par::Seq);
+        inverse.col_iter().map(|column| column.squared_norm_l2()).collect()
     }
 
     pub fn solve(&self, right_sides: MatMut<f32>) {

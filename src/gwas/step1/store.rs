@@ -3,6 +3,7 @@
 //! A block's predictors are `f32`, trait after trait, penalty after penalty, with people sorted by fold.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -14,9 +15,11 @@ use crate::formats::checkpoint::{Checkpoint, Shard};
 use crate::{Error, Result};
 
 const FILE: &str = "predictors.f32";
+/// How many of a block's variants could not be used.
+const UNUSED_FILE: &str = "unused.txt";
 
 pub(super) enum Store {
-    Memory(Vec<OnceLock<Vec<f32>>>),
+    Memory(Vec<OnceLock<(Vec<f32>, usize)>>),
     Disk { checkpoint: Checkpoint, _removed_on_drop: Option<TempDir> },
 }
 
@@ -46,16 +49,28 @@ impl Store {
         }
     }
 
-    pub fn save(&self, block: usize, predictors: Vec<f32>) -> Result<()> {
+    pub fn save(&self, block: usize, predictors: Vec<f32>, unused: usize) -> Result<()> {
         match self {
             Self::Memory(blocks) => {
-                blocks[block].get_or_init(|| predictors);
+                blocks[block].get_or_init(|| (predictors, unused));
                 Ok(())
             }
             Self::Disk { checkpoint, .. } => checkpoint.make(block, |folder| {
                 fs::write(folder.join(FILE), bytemuck::cast_slice(&predictors))
+                    .and_then(|()| fs::write(folder.join(UNUSED_FILE), unused.to_string()))
                     .map_err(|cause| checkpoint.unwritable(cause))
             }),
+        }
+    }
+
+    pub fn unused(&self, block: usize) -> Result<usize> {
+        match self {
+            Self::Memory(blocks) => Ok(blocks[block].wait().1),
+            Self::Disk { checkpoint, .. } => {
+                let path = checkpoint.piece(block).join(UNUSED_FILE);
+                let count = fs::read_to_string(&path).and_then(|text| text.parse().map_err(io::Error::other));
+                count.map_err(|cause| unreadable(&path, cause))
+            }
         }
     }
 
@@ -66,7 +81,7 @@ impl Store {
             let start = (trait_index * penalties + column % penalties) * target.len();
             match self {
                 Self::Memory(blocks) => {
-                    target.copy_from_slice(&blocks[block].wait()[start..][..target.len()])
+                    target.copy_from_slice(&blocks[block].wait().0[start..][..target.len()])
                 }
                 Self::Disk { checkpoint, .. } => {
                     let path = checkpoint.piece(block).join(FILE);
@@ -74,12 +89,14 @@ impl Store {
                         .and_then(|file| {
                             file.read_exact_at(4 * start as u64, bytemuck::cast_slice_mut(target))
                         })
-                        .map_err(|cause| {
-                            Error::in_file(path.display(), format!("cannot be read: {cause}"))
-                        })?;
+                        .map_err(|cause| unreadable(&path, cause))?;
                 }
             }
         }
         Ok(())
     }
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    Error::in_file(path.display(), format!("cannot be read: {cause}"))
 }

@@ -28,7 +28,7 @@ impl Step2<'_> {
         let is_sorted = loci(self.genotypes, &self.stretches).is_sorted();
         let study = |each: &Trait| Study {
             trait_name: each.name.clone(),
-            people: self.people_with(each),
+            people: each.people(),
             cases: (self.cohort.kind == TraitKind::Binary).then(|| each.cases()),
             covariates: self.cohort.covariate_names.clone(),
             genome_build: self.options.genome_build.clone(),
@@ -52,14 +52,14 @@ impl Step2<'_> {
             tally.calls.unphased as usize,
             "unphased heterozygous calls on haplotypes of two ancestries",
         );
-        for (&file, beyond) in tally.beyond_ends.iter().filter(|(_, beyond)| beyond.variants > 0) {
+        for (&file, beyond) in tally.uncovered.iter().filter(|(_, beyond)| beyond.variants > 0) {
             let (path, variants, bases) = (
                 self.genotypes.files[file].fileset.paths.variants.display(),
                 beyond.variants,
                 beyond.farthest_bases,
             );
             let note = format!(
-                "Variants of {path} that take the ancestry of a chromosome's first or last window, up to {bases} bases away: {variants}"
+                "Variants of {path} that lie outside the ancestry's windows and take the nearest, up to {bases} bases away: {variants}"
             );
             match bases > TRACT_BASES {
                 true => notes.warn(note + ". That is too far to trust; is the ancestry file whole?"),

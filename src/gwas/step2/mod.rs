@@ -265,10 +265,6 @@ impl<'a> Step2<'a> {
     fn sites(&self) -> usize {
         self.stretches.iter().map(|stretch| stretch.sites.len()).sum()
     }
-
-    fn people_with(&self, each: &Trait) -> usize {
-        if self.options.imputes { self.cohort.people.len() } else { each.people() }
-    }
 }
 
 fn loci<'a>(

@@ -28,6 +28,8 @@ pub(super) struct Group {
     /// For each trait, the size of one unit of its residual in the rows, and their sum of squares.
     pub scales: Vec<f64>,
     pub squares: Vec<f64>,
+    /// For each trait, the share of the group's people whose value is not imputed. Effects shrink by as much.
+    pub measured: Vec<f64>,
     pub model: NullModel,
 }
 
@@ -175,6 +177,7 @@ fn fit_linear(
         total_weight,
         scales: products.squares().iter().map(|squares| (squares / total_weight).sqrt()).collect(),
         squares: vec![total_weight; traits.len()],
+        measured: traits.iter().map(|&index| cohort.traits[index].people() as f64 / total_weight).collect(),
         model: NullModel::Linear { is_known, responses },
         traits,
     };
@@ -216,6 +219,7 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
         covariates: products.rank(),
         total_weight: products.get(0, 0),
         scales: vec![1.0],
+        measured: vec![1.0],
         squares: vec![f64::NAN],
         model: NullModel::Logistic(LogisticNull {
             outcome,

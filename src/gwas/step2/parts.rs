@@ -101,7 +101,7 @@ impl Step2<'_> {
             #[inline(always)]
             || PairSums::new(&null.rows, &walker.pairs[..people], ancestries),
         );
-        let mut tally = Tally { beyond_ends: [(file_index, tracts.beyond_ends)].into(), ..Tally::default() };
+        let mut tally = Tally { uncovered: [(file_index, tracts.uncovered)].into(), ..Tally::default() };
         tally.traits.resize_with(self.cohort.traits.len(), TraitTally::default);
         let mut writer = PartWriter::new(&self.layout, folder)?;
         for wave in sites.chunks(self.wave_size()) {
@@ -145,6 +145,12 @@ impl Step2<'_> {
         }
         writer.finish()?;
         Ok(tally)
+    }
+
+    /// Reads all the ancestry, for faults that would otherwise show only after other long work.
+    pub fn check_ancestry(&self) -> Result<()> {
+        let mut files = self.stretches.chunk_by(|a, b| a.file == b.file);
+        files.try_for_each(|stretches| self.read_tracts(stretches[0].file).map(drop))
     }
 
     fn read_tracts(&self, file: usize) -> Result<Tracts> {

@@ -35,8 +35,7 @@ impl Step2<'_> {
             } else {
                 String::new()
             };
-            let start =
-                [each.name.clone(), format!("{}{cases}", self.people_with(each)), tally.rows.to_string()];
+            let start = [each.name.clone(), format!("{}{cases}", each.people()), tally.rows.to_string()];
             start.into_iter().chain(tests.iter().zip(&tally.tests).map(lambda)).collect::<Vec<_>>()
         };
         let header = ["Trait", "People", "Variants"]

@@ -282,11 +282,13 @@ impl Tester {
             effects::test(&mut self.products, ancestries, &eligible, &floors, dispersion, &mut self.tests);
         }
         let frequencies = Frequencies::new(&counts, cases.as_ref(), ancestries);
-        for ((&index, tests), &scale) in group.traits.iter().zip(&self.tests).zip(&group.scales) {
+        for (own, (&index, tests)) in group.traits.iter().zip(&self.tests).enumerate() {
+            let scale = if is_final { group.scales[own] } else { 1.0 };
             frequencies.push_row(
                 variant.slot.site,
                 tests,
-                if is_final { scale } else { 1.0 },
+                scale,
+                group.measured[own],
                 options,
                 &mut rows[index],
             );
@@ -355,9 +357,18 @@ impl Frequencies {
         Self { people: (haplotypes / 2.0) as u32, overall: among(0..ancestries), by_ancestry, ancestries }
     }
 
-    /// `scale` turns the effects into the trait's units.
+    /// `scale` turns the effects into the trait's units, and `measured` is the share of values not imputed.
     #[inline(always)]
-    fn push_row(&self, site: Site, tests: &Tests, scale: f64, options: &Options, rows: &mut Rows) {
+    fn push_row(
+        &self,
+        site: Site,
+        tests: &Tests,
+        scale: f64,
+        measured: f64,
+        options: &Options,
+        rows: &mut Rows,
+    ) {
+        let scale = scale / measured;
         let estimate = |frequencies: &Estimate, effect: &Effect| Estimate {
             beta: effect.beta * scale,
             standard_error: effect.standard_error * scale,
@@ -371,7 +382,7 @@ impl Frequencies {
             (estimate(&self.overall, &tests.homogeneous), ln_chi_square(tests.heterogeneous, tests.degrees));
         rows.rows.push(Row {
             site,
-            people: self.people,
+            people: (f64::from(self.people) * measured + 0.5) as u32,
             degrees: tests.degrees as u32,
             homogeneous,
             log10_p_heterogeneous: ln_p * LOG10_E,

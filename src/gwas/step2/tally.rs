@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::ancestry::BeyondEnds;
+use crate::formats::ancestry::Uncovered;
 use crate::formats::pvar::{Record, Variants};
 use crate::formats::results::{Estimate, Row, Rows, Status};
 use crate::genome::Chromosome;
@@ -39,14 +39,14 @@ impl CallCounts {
 pub(super) struct Tally {
     pub calls: CallCounts,
     /// For each genotype file.
-    pub beyond_ends: BTreeMap<usize, BeyondEnds>,
+    pub uncovered: BTreeMap<usize, Uncovered>,
     pub traits: Vec<TraitTally>,
 }
 
 impl Tally {
     pub fn merge(&mut self, other: Self) {
         self.calls.merge(&other.calls);
-        self.beyond_ends.extend(other.beyond_ends);
+        self.uncovered.extend(other.uncovered);
         self.traits.resize_with(other.traits.len(), TraitTally::default);
         for (tally, other) in self.traits.iter_mut().zip(other.traits) {
             tally.rows += other.rows;
