@@ -80,7 +80,11 @@ impl Cohort {
             |is_wanted: fn(Presence) -> bool| presence.iter().filter(|&&found| is_wanted(found)).count();
         let passing = count(|found| found > Presence::Assumed);
         let present = passing + count(|found| matches!(found, Presence::FailsFilter | Presence::Repeated));
+        let inside = count(|found| found != Presence::Outside);
         let advice = match () {
+            _ if inside < least && 2 * present > inside => {
+                "The regions hold too few of them: ask the pool's holder for a basis with more sites in this panel"
+            }
             _ if 50 * present < presence.len().min(self.scan.records as usize) => {
                 "So small an overlap points to the wrong genome build: ask for a basis of this file's build"
             }

@@ -99,7 +99,7 @@ impl Tables<'_> {
                 let found =
                     if self.scan.presence[variant] == Presence::Swapped { found.swapped() } else { found };
                 f64::from(found.copies()) < EXPLAINED_SHARE * expected
-                    && self.scan.batches.iter().any(|batch| batch.is_inferred(variant))
+                    && self.scan.is_inferred_anywhere(variant)
             };
             let lacking = match self.scan.presence[variant] {
                 Presence::Absent | Presence::Assumed | Presence::Covered => copies[variant].expected,
@@ -151,23 +151,27 @@ impl Tables<'_> {
         }
     }
 
+    /// Whether the cases' `unnamed` indel may be the pool's `named` one: they lack that, and have about as much of this.
+    fn may_be_shifted(&self, unnamed: usize, named: usize, copies: &[Copies]) -> bool {
+        let Copies { found, expected } = copies[named];
+        let is_lacking = self.scan.presence[named] < Presence::Named || self.scan.is_inferred_anywhere(named);
+        self.scan.variants[unnamed].is_like_indel(&self.scan.variants[named])
+            && is_lacking
+            && 2.0 * f64::from(found.copies()) < expected
+            && f64::from(copies[unnamed].found.copies()) <= 4.0 * expected
+    }
+
     fn mark_respelled(&self, copies: &[Copies], doubts: &mut [Option<Doubt>]) {
         let (variants, named) = (&self.scan.variants, self.controls.variants.len());
         let is_respelled = |own: usize, other: usize, is_lost: bool| {
             let (spelling, other_spelling) = (&variants[own], &variants[other]);
-            // The two have the same effect, and the cases have far too little of the pool's.
-            let is_shifted = |pools: usize| {
-                let Copies { found, expected } = copies[pools];
-                (is_lost || 2.0 * f64::from(found.copies()) < expected)
-                    && spelling.is_like_indel(other_spelling)
-            };
             let is_related = match (own < named, other < named) {
                 (true, true) => is_lost && other_spelling.holds(spelling),
-                (true, false) => {
-                    other_spelling.holds(spelling) || copies[own].expected >= 1.0 && is_shifted(own)
-                }
+                (true, false) => other_spelling.holds(spelling) || self.may_be_shifted(other, own, copies),
                 (false, true) => {
-                    spelling.holds(other_spelling) || other_spelling.holds(spelling) || is_shifted(other)
+                    spelling.holds(other_spelling)
+                        || other_spelling.holds(spelling)
+                        || self.may_be_shifted(own, other, copies)
                 }
                 (false, false) => false,
             };

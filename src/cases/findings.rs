@@ -106,6 +106,10 @@ impl Scan {
         self.batches.iter().all(|batch| batch.extent.is_gvcf())
     }
 
+    pub fn is_inferred_anywhere(&self, variant: usize) -> bool {
+        self.batches.iter().any(|batch| batch.is_inferred(variant))
+    }
+
     /// The autosomes of `wanted` whose files seem to be missing, with commas between them.
     pub fn lacking(&self, wanted: impl Iterator<Item = Chromosome>) -> Option<String> {
         let lacking: BTreeSet<_> =

@@ -10,7 +10,7 @@ use super::symbols::Symbols;
 use super::tables::{Group, Tables};
 use super::variants::{MAX_NAMED, NOTABLE_COPIES};
 use crate::formats::controls::BurdenRow;
-use crate::genome::{Burden, ByClass, Class, Counts, Hit, RARITIES, bits};
+use crate::genome::{Annotation, Burden, ByClass, Class, Counts, Hit, RARITIES, bits};
 use crate::stats::burden::{ln_proxecat, odds_ratio};
 use crate::stats::inflation::{Inflation, Limits};
 use crate::stats::trend::{self, Stratum};
@@ -44,7 +44,7 @@ pub struct GeneRow {
     /// Of Fisher's exact test on carriers.
     pub ln_p: f64,
     pub ln_p_proxecat: Option<f64>,
-    /// Some of these variants lie where only one side can count them, so carriers are sums over intervals.
+    /// Some of these variants lie where only one side can count them, so the controls' carriers are an estimate.
     pub is_partial: bool,
     chi_square: Option<f64>,
 }
@@ -134,8 +134,31 @@ pub fn test(tables: &Tables, groups: &[Group], limits: Limits) -> Result<Genes, 
             "Not counted: {copies} rare {class} alleles of the cases in {gene}, in intervals that the two sides do not share"
         )
     };
-    let notes = uncounted.iter().take(MAX_NAMED).map(note).chain(symbols.notes()).collect();
+    let notes = uncounted
+        .iter()
+        .take(MAX_NAMED)
+        .map(note)
+        .chain(symbols.notes())
+        .chain(unmatched_note(tables, groups))
+        .collect();
     Ok(Genes { synonymous: check(&rows, &synonymous, limits), rows, intervals: [used, all_intervals], notes })
+}
+
+fn unmatched_note(tables: &Tables, groups: &[Group]) -> Option<String> {
+    let copies = |variant: usize| -> u32 {
+        groups.iter().map(|group| tables.cases.count(variant, &group.members, group.cases).copies()).sum()
+    };
+    let unmatched =
+        tables.unnamed.clone().filter(|&own| tables.annotation(own).is_some_and(|own| own.is_unmatched));
+    let mut unmatched =
+        Vec::from_iter(unmatched.map(|own| (Reverse(copies(own)), &tables.scan.variants[own])));
+    unmatched.sort_unstable();
+    let named = unmatched
+        .iter()
+        .take(MAX_NAMED)
+        .map(|(Reverse(copies), variant)| format!("{variant} ({copies} copies)"));
+    let named = named.reduce(|all, next| format!("{all}, {next}"))?;
+    Some(format!("Warning: {}: {}, such as {named}", Annotation::UNMATCHED, unmatched.len()))
 }
 
 /// The cases' uncounted alleles, if they are many and far more than the controls'.
@@ -150,7 +173,7 @@ fn notable_uncounted(class: Class, sides: &[Sides]) -> Option<u32> {
         .then_some(copies)
 }
 
-/// By gene, in the order of people and then of intervals.
+/// By gene, in the order of people.
 fn case_hits<'a>(tables: &'a Tables, symbols: &Symbols<'a>) -> BTreeMap<&'a str, Vec<Hit>> {
     let mut genes = BTreeMap::<&str, Vec<Hit>>::new();
     for variant in tables.compared() {
@@ -168,7 +191,7 @@ fn case_hits<'a>(tables: &'a Tables, symbols: &Symbols<'a>) -> BTreeMap<&'a str,
             }
         }
     }
-    genes.values_mut().for_each(|hits| hits.sort_unstable_by_key(|hit| (hit.person, hit.interval)));
+    genes.values_mut().for_each(|hits| hits.sort_unstable_by_key(|hit| hit.person));
     genes
 }
 
@@ -190,21 +213,28 @@ fn tally(
         own.iter().filter(is_wanted).partition(|hit| is_shared(hit.interval as usize));
     let copies = |hits: &[Hit]| hits.iter().map(|hit| u32::from(hit.copies)).sum();
 
-    let [mut whole, mut inside, mut outside] = [Burden::default(); 3];
+    let cases =
+        Burden { carriers: own.chunk_by(|a, b| a.person == b.person).count() as u32, alleles: copies(&own) };
+
+    let ([mut whole, mut inside, mut outside], people) = ([Burden::default(); 3], f64::from(group.controls));
+    let mut without = 1.0;
     for row in theirs.iter().filter(|row| (row.class, row.rarity) == (class, rarity)) {
-        let sum = match row.interval {
-            None => &mut whole,
-            Some(interval) if is_shared(interval) => &mut inside,
-            Some(_) => &mut outside,
-        };
-        group.columns.iter().for_each(|&set| *sum += row.sets[set]);
+        let mut burden = Burden::default();
+        group.columns.iter().for_each(|&set| burden += row.sets[set]);
+        match row.interval {
+            None => whole += burden,
+            Some(interval) if is_shared(interval) => {
+                inside += burden;
+                without *= 1.0 - f64::from(burden.carriers) / people;
+            }
+            Some(_) => outside += burden,
+        }
     }
-    let uncounted = [copies(&own_outside), outside.alleles];
-    let is_whole = uncounted == [0; 2];
-    // Where the controls are summed over intervals, a case too counts once in each.
-    let carriers = own.chunk_by(|a, b| a.person == b.person && (is_whole || a.interval == b.interval));
-    let cases = Burden { carriers: carriers.count() as u32, alleles: copies(&own) };
-    Tally { burdens: [cases, if is_whole { whole } else { inside }], uncounted }
+    // The pool does not tell who is a carrier in two intervals. As if by chance, they are the fewest that is
+    // likely, so that an excess in the cases is not overstated.
+    inside.carriers = whole.carriers.min((people * (1.0 - without)).round() as u32);
+    let controls = if outside.alleles == 0 { whole } else { inside };
+    Tally { burdens: [cases, controls], uncounted: [copies(&own_outside), outside.alleles] }
 }
 
 /// `None` if nobody carries such a variant.

@@ -301,7 +301,7 @@ impl<S: Sink> Scanner<'_, S> {
             if self.is_inside(variant) == Some(false) {
                 self.scan.presence[variant] = Presence::Outside;
             } else if self.orientations[variant] == Orientation::Mixed
-                && self.scan.batches.iter().any(|batch| batch.is_inferred(variant))
+                && self.scan.is_inferred_anywhere(variant)
             {
                 self.scan.presence[variant] = self.scan.presence[variant].min(Presence::Repeated);
             }

@@ -3,7 +3,7 @@
 use super::doubts::Doubt;
 use super::findings::Presence;
 use super::tables::{Group, Tables};
-use crate::formats::vcf::is_thinned;
+use crate::formats::vcf::Filtered;
 use crate::genome::{Annotation, ByClass, Counts, RARITIES, Variant};
 use crate::stats::inflation::COMMON;
 
@@ -22,9 +22,7 @@ struct Evidence {
     /// The calls, and the sites that they were counted at.
     calls: u64,
     sites: u64,
-    /// The variants that have a record, by FILTER.
-    passed: u64,
-    failed: u64,
+    records: Filtered,
     has_common: bool,
     /// The common variants without a record.
     lost: u32,
@@ -47,7 +45,7 @@ impl Tables<'_> {
     /// For each of the pool's intervals, what both sides of `group` can count there.
     pub fn shared_intervals(&self, group: &Group) -> Vec<SharedTiers> {
         let intervals = self.controls.intervals.intervals();
-        let mut evidence = vec![Evidence::default(); intervals.len()];
+        let (mut evidence, mut all) = (vec![Evidence::default(); intervals.len()], Filtered::default());
         let mut tiers: Vec<SharedTiers> = vec![[RARITIES.len(); _]; intervals.len()];
         for variant in self.compared() {
             let Some(interval) = self.interval_of(variant) else { continue };
@@ -59,8 +57,10 @@ impl Tables<'_> {
                 }
             }
             let (own, presence) = (&mut evidence[interval], self.scan.presence[variant]);
-            own.passed += u64::from(presence >= Presence::Named);
-            own.failed += u64::from(presence == Presence::FailsFilter);
+            if presence >= Presence::Named || presence == Presence::FailsFilter {
+                own.records.add(presence.has_calls());
+                all.add(presence.has_calls());
+            }
             own.lost += u32::from(self.doubts[variant] == Some(Doubt::LostInCases));
         }
         for variant in 0..self.scan.variants.len() {
@@ -76,27 +76,26 @@ impl Tables<'_> {
             own.has_common |= variant < self.controls.variants.len()
                 && self.control_counts(variant, group).frequency() >= COMMON;
         }
-        let shared =
-            |(index, Evidence { calls, sites, passed, failed, has_common, lost }): (usize, Evidence)| {
-                // Without stated coverage only a common variant vouches for an interval: to take those with any
-                // record would pick the very intervals in which the cases have a burden.
-                let sequenced = match &self.coverage.regions {
-                    Some(regions) if self.scan.chromosomes.contains(&intervals[index].chromosome) => {
-                        regions.share_of(intervals[index])
-                    }
-                    Some(_) => 0.0,
-                    None => f64::from(has_common || !self.markers.is_empty()),
-                };
-                let called =
-                    if sites == 0 { 1.0 } else { calls as f64 / (sites * u64::from(group.cases)) as f64 };
-                let is_covered = sequenced > 0.0
+        let shared = |(index, Evidence { calls, sites, records, has_common, lost }): (usize, Evidence)| {
+            // Without stated coverage only a common variant vouches for an interval: to take those with any
+            // record would pick the very intervals in which the cases have a burden.
+            let sequenced = match &self.coverage.regions {
+                Some(regions) if self.scan.chromosomes.contains(&intervals[index].chromosome) => {
+                    regions.share_of(intervals[index])
+                }
+                Some(_) => 0.0,
+                None => f64::from(has_common || !self.markers.is_empty()),
+            };
+            let called =
+                if sites == 0 { 1.0 } else { calls as f64 / (sites * u64::from(group.cases)) as f64 };
+            let is_covered = sequenced > 0.0
                 && sequenced * called >= self.local.filters.min_call_rate
                 && self.controls_cover(index, group)
-                && !is_thinned(failed, passed)
+                && !records.is_thinned(all)
                 // A filter may take one common variant, but where all of several are gone, so are the reads.
                 && (has_common || lost < 2);
-                if is_covered { tiers[index] } else { SharedTiers::default() }
-            };
+            if is_covered { tiers[index] } else { SharedTiers::default() }
+        };
         evidence.into_iter().enumerate().map(shared).collect()
     }
 

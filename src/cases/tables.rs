@@ -70,7 +70,7 @@ impl Sink for CaseCalls<'_> {
         if self.is_annotated {
             self.annotations.resize(self.annotations.len().max(variant + 1), None);
             // A record that was split from an MNP may keep annotations that are not its own.
-            if self.annotations[variant].as_ref().is_none_or(|known| *known == Annotation::default()) {
+            if self.annotations[variant].as_ref().is_none_or(|known| known.is_unmatched) {
                 self.annotations[variant] = Some(record.annotation(allele));
             }
         }

@@ -10,7 +10,7 @@ use super::{callable, cells, people, placement, sites};
 use crate::formats::basis::{Basis, Site};
 use crate::formats::pool::{Manifest, Writer, encode_variant};
 use crate::formats::text::Lines;
-use crate::genome::{Build, Dosages, Regions, Variant};
+use crate::genome::{Annotation, Build, Dosages, Regions, Variant};
 use crate::linalg::Point;
 use crate::progress::Progress;
 use crate::simd::Simd;
@@ -157,6 +157,8 @@ pub fn build(
     let skipped = dropped.into_iter().chain(others).filter(|(count, _)| *count > 0);
     let mut notes = manifest.describe(&basis);
     notes.extend(skipped.map(|(count, what)| format!("{what}, skipped: {count}")).chain(unsequenced));
+    let unmatched = source.entries.iter().filter(|entry| entry.annotation.is_unmatched).count();
+    notes.extend((unmatched > 0).then(|| format!("Warning: {}: {unmatched}", Annotation::UNMATCHED)));
     Ok(Built { basis, notes })
 }
 

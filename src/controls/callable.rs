@@ -1,7 +1,7 @@
 //! Where the pool's silence means that it has no variant, and not that it has no calls.
 
 use super::source::Source;
-use crate::formats::vcf::is_thinned;
+use crate::formats::vcf::Filtered;
 use crate::genome::{Counts, Interval, Regions};
 use crate::{Error, Result};
 
@@ -49,21 +49,26 @@ pub fn intervals(regions: &Regions, source: &Source) -> Result<(Regions, Option<
 /// Each set's call rate in each interval.
 pub struct IntervalCalls<'a> {
     sizes: &'a [u32],
-    /// By interval: its sound variants, and its others.
-    variants: Vec<(u64, u64)>,
+    by_interval: Vec<Filtered>,
+    all: Filtered,
     /// By interval and set: the calls at sound variants, and whether a common variant could hide there.
     calls: Vec<(u64, bool)>,
 }
 
 impl<'a> IntervalCalls<'a> {
     pub fn new(intervals: usize, sizes: &'a [u32]) -> Self {
-        Self { sizes, variants: vec![(0, 0); intervals], calls: vec![(0, false); intervals * sizes.len()] }
+        Self {
+            sizes,
+            by_interval: vec![Filtered::default(); intervals],
+            all: Filtered::default(),
+            calls: vec![(0, false); intervals * sizes.len()],
+        }
     }
 
     /// `counts` are each set's at one variant.
     pub fn add(&mut self, interval: usize, counts: &[Counts], is_sound: bool, is_named: bool) {
-        self.variants[interval].0 += u64::from(is_sound);
-        self.variants[interval].1 += u64::from(!is_sound);
+        self.by_interval[interval].add(is_sound);
+        self.all.add(is_sound);
         let own = &mut self.calls[interval * self.sizes.len()..];
         for (((calls, may_hide), counts), &size) in own.iter_mut().zip(counts).zip(self.sizes) {
             *calls += if is_sound { u64::from(counts.people()) } else { 0 };
@@ -73,10 +78,10 @@ impl<'a> IntervalCalls<'a> {
     }
 
     pub fn rates(&self, interval: usize) -> Vec<f64> {
-        let rate = |(&(calls, may_hide), &size): (&(u64, bool), &u32)| match self.variants[interval] {
-            (sound, failed) if may_hide || is_thinned(failed, sound) => 0.0,
-            (0, failed) => f64::from(failed == 0),
-            (sound, _) => calls as f64 / (sound * u64::from(size)) as f64,
+        let rate = |(&(calls, may_hide), &size): (&(u64, bool), &u32)| match self.by_interval[interval] {
+            own if may_hide || own.is_thinned(self.all) => 0.0,
+            Filtered { passed: 0, failed } => f64::from(failed == 0),
+            Filtered { passed, .. } => calls as f64 / (passed * u64::from(size)) as f64,
         };
         self.calls[interval * self.sizes.len()..].iter().zip(self.sizes).map(rate).collect()
     }

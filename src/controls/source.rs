@@ -118,7 +118,7 @@ impl Source {
             let is_repeat = next.variant == kept.variant;
             if is_repeat {
                 kept.is_sound &= next.is_sound;
-                if kept.annotation == Annotation::default() {
+                if kept.annotation.is_unmatched {
                     kept.annotation = std::mem::take(&mut next.annotation);
                 }
                 self.repeats.entry(next.variant.clone()).or_default().push(next.place);

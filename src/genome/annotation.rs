@@ -45,9 +45,14 @@ pub struct Annotation {
     pub genes: Vec<(Box<str>, Class)>,
     /// In gnomAD; zero if it is not there.
     pub frequency: f32,
+    /// Its record has coding consequences, but only under other alleles, as after normalising. It is not stored.
+    pub is_unmatched: bool,
 }
 
 impl Annotation {
+    pub const UNMATCHED: &str = "Alleles whose record has consequences only for others, so that they count toward no \
+                                 gene; annotate after normalising";
+
     /// The first of [`RARITIES`] that holds it.
     pub fn rarity(&self) -> Option<usize> {
         RARITIES.iter().position(|&limit| self.frequency <= limit)
@@ -70,7 +75,9 @@ impl Annotation {
         };
         let genes = genes.split(',').filter(|&text| text != ".").map(gene).collect::<Option<_>>();
         let parts = genes.zip(f32::from_str(frequency).ok());
-        parts.map(|(genes, frequency)| Self { genes, frequency }).ok_or("expected GENE|class and a frequency")
+        parts
+            .map(|(genes, frequency)| Self { genes, frequency, is_unmatched: false })
+            .ok_or("expected GENE|class and a frequency")
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
 use crate::exome::{PREPARE, number, run_all, with_exomes};
 use crate::one_sided::{BUILD, assert_no_false_hit};
 use crate::support::{Folder, Row};
@@ -75,6 +78,9 @@ fn a_shifted_indel_is_no_hit_even_if_it_is_rare() {
     assert!(log.contains("perhaps spelled differently"), "{log}");
     study.run(&pool, &[record(8, "AG A . . CSQ=-|frameshift_variant|GENE1|", 0..14)]);
     assert!(number(&study.rows("truncating")[0], "P") < 1e-5);
+    let rarer = [record(5, "CA C . . CSQ=-|frameshift_variant|GENE1|0.02", 0..9)];
+    study.run(&rarer, &[record(8, "AA A . . CSQ=-|frameshift_variant|GENE1|", 0..20)]);
+    assert!(number(&study.rows("truncating")[0], "P") < 1e-5);
 }
 
 #[test]
@@ -145,4 +151,61 @@ fn a_one_sided_variant_costs_only_the_tiers_that_hold_it() {
     let rows = study.rows("missense");
     assert!(number(&rows[1], "P") < 1e-8 && rows[2]["NOTE"] == "partial", "{rows:?}");
     assert!(run("").contains("rare missense alleles of the cases in GENE1,"));
+}
+
+#[test]
+fn a_filter_that_takes_its_share_everywhere_costs_few_intervals() {
+    let mut study = Study::new();
+    let tested = |study: &Study| {
+        study.run(&[], &[]);
+        study.folder.table("results/variants.tsv").iter().filter(|row| row["NOTE"] == "bound").count() as f64
+    };
+    let before = tested(&study);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut fail = |line: &str| {
+        if rng.random_bool(0.2) { line.replace("\tPASS\t", "\tVQSR\t") } else { line.to_owned() }
+    };
+    study.pool = study.pool.split_inclusive('\n').map(&mut fail).collect();
+    let after = tested(&study);
+    assert!(after > 0.95 * before && study.pool.contains("VQSR"), "{before} {after}");
+}
+
+#[test]
+fn someone_with_variants_in_two_exons_is_one_carrier_in_a_gene_that_is_tested_in_part() {
+    let study = Study::new();
+    let exons = study.folder.read("pool.bed");
+    let starts = exons.lines().filter_map(|line| line.strip_prefix(&format!("{}\t", study.chromosome)));
+    let starts = starts.map(|rest| rest.split('\t').next().unwrap().parse::<usize>().unwrap());
+    let later =
+        Vec::from_iter(starts.filter(|&start| start > study.start).map(|start| start + 20 - study.start));
+    let stop = |offset, filter: &str, carriers| {
+        record(offset, &format!("A T . {filter} CSQ=T|stop_gained|GENE1|"), carriers)
+    };
+    let carriers = |cases: &[Record]| {
+        study.run(&[stop(later[1], "PASS", 0..30)], &[cases, &[stop(later[1], "VQSR", 0..10)]].concat());
+        let row = study.rows("truncating").swap_remove(0);
+        assert_eq!(row["NOTE"], "partial");
+        ["CARRIERS_CASES", "ALLELES_CASES"].map(|column| number(&row, column))
+    };
+    let [people, alleles] = carriers(&[stop(5, "PASS", 0..20)]);
+    assert_eq!(carriers(&[stop(5, "PASS", 0..20), stop(later[0], "PASS", 0..20)]), [people, alleles + 20.0]);
+}
+
+#[test]
+fn an_allele_that_normalising_parted_from_its_consequence_is_named() {
+    let study = Study::new();
+    let fields = "C CA . . CSQ=-|frameshift_variant|GENE1|,AA|frameshift_variant|GENE1|";
+    let log = study.run(&[record(30, fields, 0..1)], &[record(5, fields, 0..10)]);
+    assert!(
+        log.contains("annotate after normalising: 1, such as") && log.contains("C>CA (10 copies)"),
+        "{log}"
+    );
+    assert!(study.folder.tessera(BUILD).succeeds().stderr.contains("annotate after normalising: 1"));
+}
+
+#[test]
+fn a_panel_with_too_few_sites_is_not_blamed_on_the_build() {
+    let folder = with_exomes(20, 0);
+    folder.write("cases.bed", String::from_iter(folder.read("cases.bed").split_inclusive('\n').take(20)));
+    folder.prepare(PREPARE).fails(1, "a basis with more sites in this panel");
 }

@@ -102,6 +102,7 @@ impl Scheme {
         };
         let allele = layout.spellings(reference, alternates, number).find(is_stated).unwrap_or_default();
         let (mut fields, is_snp) = (Vec::new(), reference.len() == 1 && alternates.len() == 1);
+        let (mut has_own, mut is_coding) = (false, false);
         for entry in entries() {
             fields.clear();
             fields.extend(split(entry, b'|'));
@@ -110,15 +111,17 @@ impl Scheme {
             let is_numbered = stated_number(entry).filter(|_| has_numbers).map(|stated| stated == number);
             let is_own =
                 if is_snp { is_spelled.or(is_numbered) } else { is_numbered.or(is_spelled) } == Some(true);
+            let class = field(Some(layout.terms))
+                .and_then(|terms| split(terms, b'&').filter_map(Class::of_term).min());
+            (has_own, is_coding) = (has_own || is_own, is_coding || class.is_some());
             if !is_own {
                 continue;
             }
             layout.frequencies.iter().filter_map(|&index| field(Some(index))).for_each(&mut note_frequency);
-            let class = field(Some(layout.terms))
-                .and_then(|terms| split(terms, b'&').filter_map(Class::of_term).min());
             let gene = field(layout.gene[0]).or(field(layout.gene[1]));
             annotation.genes.extend(gene.zip(class).map(|(gene, class)| (gene_name(gene), class)));
         }
+        annotation.is_unmatched = is_coding && !has_own;
         annotation.genes.sort_unstable();
         annotation.genes.dedup_by(|next, kept| next.0 == kept.0);
         annotation

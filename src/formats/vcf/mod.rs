@@ -16,7 +16,7 @@ use std::io::{self, BufRead, Read};
 
 pub use self::annotations::Scheme;
 pub use self::calls::Call;
-pub use self::faults::{check_repeats, is_thinned};
+pub use self::faults::{Filtered, check_repeats};
 pub use self::observation::{CallTally, Observation, below_limits};
 pub use self::record::{Record, passes_filter};
 use super::bgzf;
