@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use tessera::formats::loco::{self, Predictions};
 use tessera::formats::psam::Person;
 use tessera::genome::{Calls, Chromosome};
-use tessera::simulate::admixed::{Cohort, Design, Effect, cases_among};
+use tessera::simulate::admixed::{Cohort, Design, Effect, cases_among, table};
 
 use crate::admixed::{BINARY, INPUTS, QUANTITATIVE, SMALL, Study, assert_close, assert_same, number};
 
@@ -76,12 +76,38 @@ fn predictions_of_pure_noise_do_not_follow_it() {
     study.save();
     for flags in ["", "--loocv", "--trait-type bt", "--trait-type bt --loocv"] {
         for (found, values) in step1(&study, flags).iter().zip(&study.quantitative) {
-            let predictions = found.whole_genome();
+            // A log odds is four times a difference in risk.
+            let (predictions, limit) = (found.whole_genome(), if flags.contains("bt") { 0.12 } else { 0.03 });
             let mean = |status: f64| {
                 let own = Vec::from_iter((0..values.len()).filter(|&person| values[person] == status));
                 own.iter().map(|&person| predictions[person]).sum::<f64>() / own.len() as f64
             };
-            assert!((mean(1.0) - mean(0.0)).abs() < 0.03, "{flags}: {} {}", mean(1.0), mean(0.0));
+            assert!((mean(1.0) - mean(0.0)).abs() < limit, "{flags}: {} {}", mean(1.0), mean(0.0));
+        }
+    }
+}
+
+#[test]
+fn neither_many_covariates_nor_a_huge_effect_make_predictions_follow_the_trait() {
+    let design = Design { people: 1000, chromosomes: 3, variants_per_chromosome: 2500, ..SMALL };
+    let (mut study, mut rng) = (Study::new(design), Xoshiro256PlusPlus::seed_from_u64(4));
+    let mut column = |size: f64| {
+        let value = |person| size * study.cohort.dosage(4, person, None) + rng.random_range(-1.0..1.0);
+        Vec::from_iter((0..design.people).map(value))
+    };
+    let (traits, covariates) = ([0.0, 4.0].map(&mut column), [0.0; 250].map(&mut column));
+    study.quantitative = traits;
+    study.save();
+    let names = Vec::from_iter((0..covariates.len()).map(|number| format!("c{number}")));
+    let columns = Vec::from_iter(names.iter().map(String::as_str).zip(covariates.iter().map(Vec::as_slice)));
+    for (count, index, size) in [(columns.len(), 0, 25), (columns.len(), 0, 250), (1, 1, 25)] {
+        study.folder.write("c.covariates.tsv", table(design.people, &columns[..count]));
+        let values = DVector::from_column_slice(&study.quantitative[index]);
+        let values = values.add_scalar(-values.mean());
+        for flags in ["", "--loocv"].map(|flag| format!("--block-size {size} {flag}")) {
+            let offsets = DVector::from_vec(step1(&study, &flags)[index].offsets(Chromosome::Autosome(1)));
+            let slope = offsets.dot(&values) / values.norm_squared();
+            assert!(slope.abs() < 0.03, "{count} covariates, {flags}: {slope}");
         }
     }
 }

@@ -32,7 +32,8 @@ pub(super) struct Level0<'a> {
     covariates: usize,
     /// The orthonormal covariates and then the traits' standardised residuals, with people sorted by fold.
     columns: Mat<f32>,
-    /// For each fold, the products of the covariates with `columns` over everyone else.
+    /// For each fold, over everyone else: the covariates' products with each other, and then each trait's
+    /// coefficients on them.
     training_products: [Mat<f32>; FOLDS],
 }
 
@@ -105,6 +106,12 @@ impl<'a> Level0<'a> {
             let fold = columns.get(range, ..);
             let mut products = Mat::identity(covariates.len(), columns.ncols());
             multiply(products.as_mut(), Accum::Add, fold.get(.., ..covariates.len()).transpose(), fold, -1.0);
+            // Residuals from a fit to everyone hold a little of the fold's traits. The ridge is for a level of a
+            // covariate that nobody else has.
+            let (gram, mut ridge) = (products.get(.., ..covariates.len()).to_owned(), Ridge::default());
+            if ridge.factor(&gram, |_| 1e-3) {
+                ridge.solve(products.get_mut(.., covariates.len()..));
+            }
             products
         });
         let members = genotypes.files.iter().map(|file| {
@@ -224,7 +231,7 @@ impl<'a> Level0<'a> {
     }
 
     /// Sets `scratch.training` to the Gram matrix, over all but `fold`, of the genotypes less what the covariates
-    /// explain of them, and returns their products with the traits.
+    /// explain of them, and returns their products with the traits less the training people's own covariate fit.
     ///
     /// With X the genotypes, Q the covariates, B = X'Q over everyone and the other products over the training
     /// people, that matrix is X'X - EB' - BE', where E = X'Q - BQ'Q/2.
@@ -239,8 +246,8 @@ impl<'a> Level0<'a> {
         let mut training = products - held_out;
         let (mut shifted, mut right_sides) = training.as_mut().split_at_col_mut(covariates);
         let (with_covariates, with_traits) = self.training_products[fold].as_ref().split_at_col(covariates);
+        multiply(right_sides.rb_mut(), Accum::Add, shifted.as_ref(), with_traits, -1.0);
         multiply(shifted.rb_mut(), Accum::Add, loadings, with_covariates, -0.5);
-        multiply(right_sides.rb_mut(), Accum::Add, loadings, with_traits, -1.0);
 
         subtract_triangles(&mut scratch.training, &scratch.total, &scratch.grams[fold]);
         let (left, right) = (faer::concat![[shifted, loadings]], faer::concat![[loadings, shifted]]);

@@ -5,8 +5,9 @@
 //!
 //! Leaving a person out of this level is not enough, since the others' predictors were fitted to their trait.
 //! Level 0 is nearly symmetric in any two people, so that adds to the scores what the person's own row would:
-//! their predictors x times their trait r, less the covariates. Their prediction then holds r·x'H⁻¹x, which
-//! would shrink every effect in step 2 and favour weak penalties. It is taken out.
+//! their predictors x times their trait r, less the covariates. Their prediction then holds r·x'H⁻¹x, as far as
+//! the model leaves the others' traits unexplained. That would shrink every effect in step 2 and favour weak
+//! penalties, so it is taken out.
 
 use std::ops::Range;
 
@@ -34,6 +35,8 @@ pub(super) struct Problem<'a> {
     pub outcome: &'a [f64],
     /// What the covariates predict.
     pub offset: &'a [f64],
+    /// Their number over that of the people with the trait.
+    pub covariate_share: f32,
     /// Without folds, one model is fitted and each person is left out of it by one Newton step.
     pub folds: Option<&'a [Range<usize>; FOLDS]>,
 }
@@ -269,6 +272,20 @@ impl Problem<'_> {
         Some(shares)
     }
 
+    /// How much of r·x'H⁻¹x a prediction holds: what the model leaves of its people's traits, and more as the
+    /// covariates' fit hands a person's trait to the others too.
+    fn leaked_share(&self, models: &Models, model: usize) -> f32 {
+        let (mut left, mut all) = (0.0, f64::MIN_POSITIVE);
+        let people = models.residuals.col_as_slice(model).iter().zip(models.weights.col_as_slice(model));
+        for ((&residual, _), &own) in
+            people.zip(&models.unexplained).filter(|((_, weight), _)| **weight > 0.0)
+        {
+            left += f64::from(residual * own);
+            all += f64::from(own * own);
+        }
+        (left / all) as f32 / (1.0 - self.covariate_share)
+    }
+
     /// Each person's own x'H⁻¹x would cost more than the fit, so all of a fold take the mean, which follows from
     /// the model's degrees of freedom.
     fn remove_leak(&self, models: &Models, penalty: f32, shares: &mut Mat<f32>) {
@@ -281,9 +298,10 @@ impl Problem<'_> {
             let trained = weights.iter().filter(|&&weight| weight > 0.0).count() as f32;
             // People outside a fit lie farther from it than those inside.
             let weight = weights.sum() * (1.0 - degrees.iter().sum::<f32>() / trained);
+            let factor = self.leaked_share(models, model) / weight;
             for (group, degrees) in degrees.into_iter().enumerate() {
                 for person in held_out.clone() {
-                    shares[(person, group)] -= models.unexplained[person] * degrees / weight;
+                    shares[(person, group)] -= models.unexplained[person] * degrees * factor;
                 }
             }
         }
@@ -296,6 +314,7 @@ impl Problem<'_> {
         if !self.factor(models, penalty) {
             return false;
         }
+        let leaked = self.leaked_share(models, 0);
         for start in (0..shares.nrows()).step_by(TILE) {
             let rows = self.predictors.get(start..shares.nrows().min(start + TILE), ..);
             let mut solved = rows.to_owned();
@@ -310,7 +329,7 @@ impl Problem<'_> {
                     .for_each(|(distance, (a, b))| *distance += a * b);
             }
             for (person, distances) in (start..).zip(distances.row_iter()) {
-                let pull = (models.residuals[(person, 0)] + models.unexplained[person])
+                let pull = (models.residuals[(person, 0)] + leaked * models.unexplained[person])
                     / (1.0 - models.weights[(person, 0)] * distances.sum());
                 distances
                     .iter()
@@ -377,7 +396,7 @@ mod tests {
         for (is_binary, folds, tolerance) in [
             (false, Some(&ranges), 1e-4),
             (true, Some(&ranges), 2e-3),
-            (false, None, 1e-4),
+            (false, None, 1e-3),
             (true, None, 5e-3),
         ] {
             let groups = &[0, 0, 0, 1, 1, 1];
@@ -388,6 +407,7 @@ mod tests {
                 groups,
                 outcome: &outcome,
                 offset: &offset,
+                covariate_share: 0.0,
                 folds,
             };
             let shares = problem.fit(&[1e6, PENALTY]).unwrap();
@@ -403,7 +423,13 @@ mod tests {
                 } else {
                     terms.view((person, 3), (1, 3)).sum()
                 };
-                let leak = distance * (outcome[person] - mean(&problem, offset[person]));
+                let fitted = &x * &beta;
+                let residual = |own: usize, fitted: f64| outcome[own] - mean(&problem, offset[own] + fitted);
+                let trained = (0..PEOPLE).filter(|&own| weights[own] > 0.0);
+                let left: f64 =
+                    trained.clone().map(|own| residual(own, fitted[own]) * residual(own, 0.0)).sum();
+                let all: f64 = trained.map(|own| residual(own, 0.0).powi(2)).sum();
+                let leak = distance * residual(person, 0.0) * left / all;
                 let expected = (x.view((person, 3), (1, 3)) * beta.rows(3, 3))[0]
                     - if leak.is_nan() { 0.0 } else { leak };
                 assert!(

@@ -273,6 +273,7 @@ impl<'a> Step1<'a> {
             groups,
             outcome: &standardized(&each.values),
             offset: &standardized(&baseline),
+            covariate_share: self.cohort.covariates().len() as f32 / each.people() as f32,
             folds: (!self.options.leaves_one_out).then_some(&self.folds.ranges),
         };
         problem.fit(&penalties(self.options, groups.len())).map(|shares| self.predictions(each, &shares))
