@@ -197,7 +197,7 @@ def both_predictions(
     ours = pd.read_parquet(args.work / "fit.loco.parquet").pivot(index="IID", columns="phenotype")
     chromosomes = ours.columns.unique(0)
     return [
-        [ours[left_out].loc[traits.index, traits.columns] for left_out in chromosomes],
+        [ours[left_out].reindex_like(traits) for left_out in chromosomes],
         [theirs[left_out][traits.columns].set_axis(traits.index) for left_out in chromosomes],
     ]
 
