@@ -8,6 +8,7 @@
 
 mod associate;
 mod calibration;
+mod carriers;
 mod clusters;
 mod cohort;
 mod disclosure;
