@@ -34,7 +34,7 @@ export async function open(browser, place) {
 export async function submit(page, files, button) {
   for (const [id, file] of Object.entries(files)) await page.setInputFiles(`#${id}`, file);
   await page.click(button);
-  await page.waitForSelector(`${button}:enabled`, { timeout: 600_000 });
+  await page.waitForSelector("#working", { state: "hidden", timeout: 600_000 });
   return page.getByRole("alert", { includeHidden: true }).textContent();
 }
 
