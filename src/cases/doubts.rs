@@ -61,7 +61,7 @@ impl Tables<'_> {
     pub fn find_doubts(&self, groups: &[Group]) -> Vec<Option<Doubt>> {
         let everyone = Vec::from_iter(groups.iter().map(|group| (group, group.cases as usize)));
         let copies = |variant: usize| Copies {
-            found: groups.iter().map(|group| self.cases.count(variant, &group.members, group.cases)).sum(),
+            found: groups.iter().map(|group| self.case_counts(variant, group)).sum(),
             expected: self.expected_copies(variant, &everyone),
         };
         let copies = Vec::from_iter((0..self.unnamed.end).map(copies));
@@ -80,7 +80,7 @@ impl Tables<'_> {
             let frequency = if is_swapped { counts.swapped() } else { counts }.frequency();
             if counts.people() > 0 { 2.0 * people as f64 * frequency } else { 0.0 }
         };
-        if variant < self.controls.variants.len() { people.iter().map(expected).sum() } else { 0.0 }
+        people.iter().map(expected).sum()
     }
 
     fn mark_lost_in_cases(&self, groups: &[Group], copies: &[Copies], doubts: &mut [Option<Doubt>]) {

@@ -9,7 +9,7 @@ use super::carriers::{Tally, case_hits, tally};
 use super::shared_ground::SharedTiers;
 use super::symbols::Symbols;
 use super::tables::{Group, Tables};
-use super::variants::{MAX_NAMED, NOTABLE_COPIES};
+use super::variants::{MAX_NAMED, NOTABLE_COPIES, such_as};
 use crate::genome::{Annotation, Burden, ByClass, Class, Counts, RARITIES};
 use crate::stats::burden::{ln_proxecat, odds_ratio};
 use crate::stats::inflation::{Inflation, Limits};
@@ -138,19 +138,15 @@ pub fn test(tables: &Tables, groups: &[Group], limits: Limits) -> Result<Genes, 
 
 fn unmatched_note(tables: &Tables, groups: &[Group]) -> Option<String> {
     let copies = |variant: usize| -> u32 {
-        groups.iter().map(|group| tables.cases.count(variant, &group.members, group.cases).copies()).sum()
+        groups.iter().map(|group| tables.case_counts(variant, group).copies()).sum()
     };
     let unmatched =
         tables.unnamed.clone().filter(|&own| tables.annotation(own).is_some_and(|own| own.is_unmatched));
     let mut unmatched =
         Vec::from_iter(unmatched.map(|own| (Reverse(copies(own)), &tables.scan.variants[own])));
     unmatched.sort_unstable();
-    let named = unmatched
-        .iter()
-        .take(MAX_NAMED)
-        .map(|(Reverse(copies), variant)| format!("{variant} ({copies} copies)"));
-    let named = named.reduce(|all, next| format!("{all}, {next}"))?;
-    Some(format!("Warning: {}: {}, such as {named}", Annotation::UNMATCHED, unmatched.len()))
+    let names = unmatched.iter().map(|(Reverse(copies), variant)| format!("{variant} ({copies} copies)"));
+    such_as(&format!("Warning: {}", Annotation::UNMATCHED), names)
 }
 
 /// The cases' uncounted alleles, if they are many and far more than the controls'.

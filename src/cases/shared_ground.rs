@@ -71,10 +71,9 @@ impl Tables<'_> {
                 continue;
             };
             let own = &mut evidence[interval];
-            own.calls += u64::from(self.cases.count(variant, &group.members, group.cases).people());
+            own.calls += u64::from(self.case_counts(variant, group).people());
             own.sites += 1;
-            own.has_common |= variant < self.controls.variants.len()
-                && self.control_counts(variant, group).frequency() >= COMMON;
+            own.has_common |= self.control_counts(variant, group).frequency() >= COMMON;
         }
         let shared = |(index, Evidence { calls, sites, records, has_common, lost }): (usize, Evidence)| {
             // Without stated coverage only a common variant vouches for an interval: to take those with any
@@ -103,7 +102,7 @@ impl Tables<'_> {
     /// taken apart, so all of its class in its interval has to go, in the tiers that hold it.
     fn spoils(&self, variant: usize, group: &Group) -> bool {
         let (doubt, presence) = (self.doubts[variant], self.scan.presence[variant]);
-        let cases = self.cases.count(variant, &group.members, group.cases);
+        let cases = self.case_counts(variant, group);
         let controls = (variant < self.controls.variants.len()).then(|| self.control_counts(variant, group));
         let cases_lack = doubt.is_some()
             || presence != Presence::Absent && !(presence.has_calls() && self.is_called(cases, group.cases));

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::tables::Tables;
-use super::variants::MAX_NAMED;
+use super::variants::such_as;
 use crate::genome::Annotation;
 
 /// For names that only the cases use, those that only the pool uses in the same intervals.
@@ -61,14 +61,10 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        let renamed = self.others.keys().map(|own| format!("{own} as {}", self.in_pool(own))).collect();
-        let ambiguous = self.ambiguous.iter().map(ToString::to_string).collect();
-        let lists: [(_, Vec<String>); 2] = [
-            ("Genes tested under the pool's name", renamed),
-            ("Overlapping genes that the pool names otherwise, skipped", ambiguous),
-        ];
-        lists.into_iter().filter(|(_, genes)| !genes.is_empty()).map(|(what, genes)| {
-            format!("{what}: {}, such as {}", genes.len(), genes[..genes.len().min(MAX_NAMED)].join(", "))
-        })
+        let renamed = self.others.keys().map(|own| format!("{own} as {}", self.in_pool(own)));
+        let ambiguous = self.ambiguous.iter().map(ToString::to_string);
+        such_as("Genes tested under the pool's name", renamed)
+            .into_iter()
+            .chain(such_as("Overlapping genes that the pool names otherwise, skipped", ambiguous))
     }
 }

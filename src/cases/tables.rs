@@ -89,11 +89,9 @@ impl Sink for CaseCalls<'_> {
     }
 
     fn flip(&mut self, variant: usize) {
-        self.rows
-            .get_mut(variant)
-            .into_iter()
-            .filter(|row| !row.low.is_empty())
-            .for_each(|row| row.flip(self.people));
+        if let Some(row) = self.rows.get_mut(variant).filter(|row| !row.low.is_empty()) {
+            row.flip(self.people);
+        }
     }
 }
 
@@ -220,7 +218,15 @@ impl<'a> Tables<'a> {
         reaches(self.local.filters.min_call_rate, counts.people() as usize, size as usize)
     }
 
+    pub fn case_counts(&self, variant: usize, group: &Group) -> Counts {
+        self.cases.count(variant, &group.members, group.cases)
+    }
+
+    /// Of nobody, unless the pool names the variant.
     pub fn control_counts(&self, variant: usize, group: &Group) -> Counts {
+        if variant >= self.controls.variants.len() {
+            return Counts::default();
+        }
         group.columns.iter().map(|&column| self.controls.counts(variant)[column]).sum()
     }
 
@@ -228,8 +234,7 @@ impl<'a> Tables<'a> {
     pub fn possibly_common(&self, mut variants: Vec<usize>) -> Vec<usize> {
         let clusters: Vec<Group> = self.clusters.keys().map(|&id| self.group(&[id], Vec::new())).collect();
         variants.retain(|&variant| {
-            let cases =
-                clusters.iter().map(|cluster| self.cases.count(variant, &cluster.members, cluster.cases));
+            let cases = clusters.iter().map(|cluster| self.case_counts(variant, cluster));
             self.controls
                 .counts(variant)
                 .iter()
@@ -243,7 +248,7 @@ impl<'a> Tables<'a> {
     /// Of the groups in which both sides reach the call rate.
     pub fn strata(&self, variant: usize, groups: &[Group]) -> Vec<Stratum> {
         let stratum = |group: &Group| {
-            let cases = self.cases.count(variant, &group.members, group.cases);
+            let cases = self.case_counts(variant, group);
             let controls = self.control_counts(variant, group);
             (self.is_called(cases, group.cases) && self.is_called(controls, group.controls))
                 .then_some(Stratum { cases, controls })
@@ -297,7 +302,7 @@ impl<'a> Tables<'a> {
 
 impl CaseCalls<'_> {
     /// Of the `size` people in `members`.
-    pub fn count(&self, variant: usize, members: &[u64], size: u32) -> Counts {
+    fn count(&self, variant: usize, members: &[u64], size: u32) -> Counts {
         let row = &self.rows[variant];
         if row.low.is_empty() { Counts::default() } else { row.count(members, size) }
     }

@@ -11,6 +11,13 @@ use crate::stats::trend::{self, Effect, Stratum, Test};
 pub const NOTABLE_COPIES: u32 = 5;
 pub const MAX_NAMED: usize = 20;
 
+/// A note that counts `names` and gives the first of them, if there are any.
+pub fn such_as(what: &str, names: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    let count = names.len();
+    (count > 0)
+        .then(|| format!("{what}: {count}, such as {}", Vec::from_iter(names.take(MAX_NAMED)).join(", ")))
+}
+
 pub struct Row {
     pub variant: Variant,
     /// Summed over the clusters that were tested.
@@ -96,18 +103,18 @@ fn strata(tables: &Tables, variant: usize, groups: &[Group]) -> Vec<Stratum> {
 pub fn possible_findings(tables: &Tables, groups: &[Group]) -> (usize, Vec<String>) {
     let rare = f64::from(RARITIES[RARITIES.len() - 1]);
     let candidate = |variant: usize| {
-        let (mut cases, mut controls) = Default::default();
-        let is_untested =
-            |group: &&[Group]| tables.doubts[variant].is_some() || strata(tables, variant, group).is_empty();
-        for group in groups.chunks(1).filter(is_untested).flatten() {
-            cases = tables.cases.count(variant, &group.members, group.cases) + cases;
-            if variant < tables.controls.variants.len() {
-                controls = tables.control_counts(variant, group) + controls;
+        let (mut cases, mut controls) = (Counts::default(), Counts::default());
+        for group in groups {
+            if tables.doubts[variant].is_some()
+                || strata(tables, variant, std::slice::from_ref(group)).is_empty()
+            {
+                cases = cases + tables.case_counts(variant, group);
+                controls = controls + tables.control_counts(variant, group);
             }
         }
         let in_gnomad = tables.annotation(variant).map_or(0.0, |own| own.frequency.into());
-        let known = Counts::frequency(controls).max(in_gnomad);
-        let copies = Counts::copies(cases);
+        let known = controls.frequency().max(in_gnomad);
+        let copies = cases.copies();
         let stands_out = copies >= NOTABLE_COPIES && known <= rare && cases.frequency() >= 10.0 * known;
         (stands_out && tables.scan.presence[variant].has_calls()).then_some((copies, variant))
     };
@@ -123,7 +130,7 @@ pub fn possible_findings(tables: &Tables, groups: &[Group]) -> (usize, Vec<Strin
 
 fn bounding_strata(tables: &Tables, variant: usize, groups: &[Group]) -> Vec<Stratum> {
     let stratum = |group: &Group| {
-        let cases = tables.cases.count(variant, &group.members, group.cases);
+        let cases = tables.case_counts(variant, group);
         (tables.is_called(cases, group.cases) && tables.controls_cover(tables.interval_of(variant)?, group))
             .then_some(Stratum { cases, controls: Counts([group.controls, 0, 0]) })
     };

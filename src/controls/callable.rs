@@ -78,8 +78,10 @@ impl<'a> IntervalCalls<'a> {
     }
 
     pub fn rates(&self, interval: usize) -> Vec<f64> {
-        let rate = |(&(calls, may_hide), &size): (&(u64, bool), &u32)| match self.by_interval[interval] {
-            own if may_hide || own.is_thinned(self.all) => 0.0,
+        let variants = self.by_interval[interval];
+        let is_thinned = variants.is_thinned(self.all);
+        let rate = |(&(calls, may_hide), &size): (&(u64, bool), &u32)| match variants {
+            _ if may_hide || is_thinned => 0.0,
             Filtered { passed: 0, failed } => f64::from(failed == 0),
             Filtered { passed, .. } => calls as f64 / (passed * u64::from(size)) as f64,
         };

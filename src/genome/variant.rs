@@ -73,7 +73,7 @@ impl Variant {
     /// Whether this changes several bases at once, and `snp` is one of those changes.
     pub fn holds(&self, snp: &Self) -> bool {
         let offset = snp.position.wrapping_sub(self.position) as usize;
-        let is_substitution = self.reference.len() == self.alternate.len() && !self.is_snp();
+        let is_substitution = !self.is_indel() && !self.is_snp();
         is_substitution
             && snp.is_snp()
             && self.chromosome == snp.chromosome

@@ -10,6 +10,7 @@ use tessera::simulate::exome::{Exome, People};
 use crate::study::{ASSOCIATE, MATCH, is_record};
 use crate::support::{Folder, Row};
 
+pub const BUILD: &str = "pool build --vcf pool.vcf --regions pool.bed --out pool";
 pub const PREPARE: &str = "cases.vcf --regions cases.bed";
 pub const TWO_TIERS: &str = "pool build --vcf pool.vcf --regions pool.bed --tiers 10:20,20:30 --out pool";
 
@@ -19,7 +20,7 @@ pub fn with_exomes(people: usize, kit: usize) -> Folder {
     exome.write(File::create(folder.path("cases.vcf")).unwrap(), People::Cases { people, kit }).unwrap();
     folder.write("pool.bed", exome.regions(&[0, 1]));
     folder.write("cases.bed", exome.regions(&[kit]));
-    folder.tessera("pool build --vcf pool.vcf --regions pool.bed --out pool").succeeds();
+    folder.tessera(BUILD).succeeds();
     folder
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::exome::{PREPARE, number, run_all, with_exomes};
-use crate::one_sided::{BUILD, assert_no_false_hit};
+use crate::exome::{BUILD, PREPARE, number, run_all, with_exomes};
+use crate::one_sided::assert_no_false_hit;
 use crate::support::{Folder, Row};
 
 const CASES: usize = 200;

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use tessera::simulate::exome::Exome;
 
-use crate::exome::{PREPARE, number, run_all, with_exomes};
-use crate::study::{ASSOCIATE, MATCH, is_record};
+use crate::exome::{BUILD, PREPARE, number, run_all, with_exomes};
+use crate::study::{ASSOCIATE, is_record};
 use crate::support::{Folder, Row};
-
-pub const BUILD: &str = "pool build --vcf pool.vcf --regions pool.bed --out pool";
 
 fn edit(folder: &Folder, name: &str, mut edit: impl FnMut(&mut Vec<String>)) {
     folder.edit_vcf(name, name, |columns| {
@@ -138,10 +136,7 @@ fn whoever_has_no_record_has_the_files_own_reference_allele() {
         "21" => person > 0,
         name => name == "22" && columns[7].ends_with("e-1"),
     });
-    folder.prepare(&format!("{files} --regions cases.bed")).succeeds();
-    folder.tessera(MATCH).succeeds();
-    let associate = ASSOCIATE.replace("cases.vcf", &files);
-    folder.tessera(&associate).succeeds();
+    run_all(&folder, &format!("{files} --regions cases.bed"));
     let after = by_position(&folder);
     assert_eq!(["21", "22"].map(|name| after.values().any(|row| row["CHR"] == name)), [false, true]);
     let sums = Vec::from_iter(common.iter().filter_map(|position| {

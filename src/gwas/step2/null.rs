@@ -189,11 +189,8 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
     offset.iter_mut().filter(|offset| offset.is_nan()).for_each(|offset| *offset = 0.0);
     let (mut logistic, mut coefficients) = (Logistic::new(simd), coefficients.clone());
     let (mut outcome, columns) = (values.clone(), &cohort.covariates());
-    let mut fit = |logistic: &mut Logistic<f64>, outcome: &[f64], is_fresh: bool| {
-        coefficients.iter_mut().filter(|_| is_fresh).for_each(|coefficient| *coefficient = 0.0);
-        logistic.fit(Model { outcome, offset: &offset, columns }, Penalty::None, &mut coefficients)
-    };
-    let mut converges = fit(&mut logistic, &outcome, false);
+    let mut converges =
+        logistic.fit(Model { outcome: values, offset: &offset, columns }, Penalty::None, &mut coefficients);
     // People whom the covariates separate add nothing to a test, but their coefficients have run off, and
     // would carry rounding errors into every later fit.
     let mut is_separated = false;
@@ -202,7 +199,14 @@ fn fit_logistic(cohort: &Cohort, index: usize, mut offset: Vec<f64>, simd: Simd)
             (*status, is_separated) = (f64::NAN, true);
         }
     }
-    converges = converges && (!is_separated || fit(&mut logistic, &outcome, true));
+    if converges && is_separated {
+        coefficients.fill(0.0);
+        converges = logistic.fit(
+            Model { outcome: &outcome, offset: &offset, columns },
+            Penalty::None,
+            &mut coefficients,
+        );
+    }
     if !converges {
         return Err(Error::analysis(format!(
             "the null model of {name} converges only without the step 1 predictions; are they log odds?"

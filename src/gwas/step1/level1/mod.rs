@@ -301,7 +301,7 @@ mod tests {
         for (is_binary, folds, tolerance) in [
             (false, Some(&ranges), 1e-4),
             (true, Some(&ranges), 2e-3),
-            (false, None, 1e-3),
+            (false, None, 1e-4),
             (true, None, 5e-3),
         ] {
             let groups = &[0, 0, 0, 1, 1, 1];
@@ -328,7 +328,10 @@ mod tests {
                 } else {
                     terms.view((person, 3), (1, 3)).sum()
                 };
-                let fitted = &x * &beta;
+                // Without folds, the share that leaks is that of the one model of everyone.
+                let (model, _, weights) =
+                    plain_fit(&x, &problem, |other| folds.is_none() || other / 40 != person / 40);
+                let fitted = &x * model;
                 let residual = |own: usize, fitted: f64| outcome[own] - mean(&problem, offset[own] + fitted);
                 let trained = (0..PEOPLE).filter(|&own| weights[own] > 0.0);
                 let left: f64 =
